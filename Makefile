@@ -23,7 +23,7 @@ check: .venv/development
 	$(BIN)/lint-imports
 
 models: .venv/development
-	$(BIN)/python -m daq_service.cli.starters
+	$(BIN)/python -m daq_service.operations.starters
 
 accuracy: .venv/development
 	$(BIN)/python -m benchmarks.accuracy

@@ -10,8 +10,8 @@ import numpy as np
 from benchmarks.accuracy_rows import Row, at_least, by_fold, evaluate
 from daq_service.datasets.loading import load_examples
 from daq_service.datasets.request import Request
-from daq_service.models.training.methods import fit
-from daq_service.models.training.options import Options
+from rigwatch_models.training.methods import fit
+from rigwatch_models.training.options import Options
 
 GIDTEC = "`gidtec_bearing_features`"
 TEP_FAULTS = ("01", "02", "04", "05")

@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.accuracy_rows import Row, at_least, by_fold, evaluate
 from benchmarks.launch import json_lines
-from daq_service.formats.reading import ReadOptions, open_recording
+from daq_service.formats.readers.reading import ReadOptions, open_recording
 
 PRETRAINING = {"`wpd-dcnn`": "--pretrain", "`wpd-dcnn --no-pretrain`": "--no-pretrain"}
 CWRU_HZ = 12_000

@@ -10,12 +10,12 @@ from scipy.io import savemat, wavfile
 
 from benchmarks.launch import rigwatch
 from daq_service import open_run
-from daq_service.models.monitor import Result
-from daq_service.records import RunEnd, RunHeader
-from daq_service.results import Row
+from daq_service.recording.records import RunEnd, RunHeader
+from daq_service.scoring.results import Row
 from daq_service.settings.rig import Rig
 from daq_service.store.database import Store
 from daq_service.store.history import History
+from rigwatch_models.monitor import Result
 
 RATE_HZ = 51_200
 RPM = 900

@@ -11,12 +11,12 @@ from pathlib import Path
 import psutil
 
 from daq_service import open_run
-from daq_service.models.monitor import Result
-from daq_service.records import RunEnd, RunHeader
-from daq_service.results import Row
+from daq_service.recording.records import RunEnd, RunHeader
+from daq_service.scoring.results import Row
 from daq_service.settings.rig import load_rig
 from daq_service.store.database import Store
 from daq_service.store.history import History
+from rigwatch_models.monitor import Result
 from tests.web.browser import chromium, watched_page
 from tests.web.system import System
 

@@ -18,9 +18,9 @@ import numpy as np
 from benchmarks.chassis import family
 from daq_service.cli.foreground import foreground
 from daq_service.cli.prepare import EXAMPLES
-from daq_service.messages import SetPoint
-from daq_service.monitoring.planning import RigPlanner
-from daq_service.monitoring.service import Errand
+from daq_service.control.messages import SetPoint
+from daq_service.scoring.planning import RigPlanner
+from daq_service.service.service import Errand
 from daq_service.settings.rig import load_rig
 
 WARM_UP_S = 10

@@ -11,13 +11,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.accuracy_rows import Row, at_least, evaluate
-from daq_service.delimited import read_table
-from daq_service.formats.reading import ReadOptions, open_recording
-from daq_service.inference.batch import score_recording
-from daq_service.inference.tasks import builtin_tasks
-from daq_service.models.machine import Machine, machine_with_bearing
-from daq_service.reports.diagnosis import survey_recording
-from tests.diagnostics import signals
+from daq_service.formats.delimited import read_table
+from daq_service.formats.readers.reading import ReadOptions, open_recording
+from daq_service.scoring.batch import score_recording
+from daq_service.scoring.diagnosis import survey_recording
+from daq_service.scoring.tasks import builtin_tasks
+from rigwatch_models.diagnostics.machine import Machine, machine_with_bearing
+from tests.models.diagnostics import signals
 
 PAGE = Path(__file__).parent.parent / "docs" / "diagnostics.md"
 HEADER = "| Data | Measure | Result | Target |\n|---|---|---|---|\n"

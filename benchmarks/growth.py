@@ -10,12 +10,12 @@ from pathlib import Path
 import psutil
 
 from benchmarks.launch import command, scratch
-from daq_service.drivers.block import Block, Conditions
+from daq_service.recording.records import RunEnd, RunHeader
 from daq_service.recording.writer import RunWriter
-from daq_service.records import RunEnd, RunHeader
 from daq_service.settings.rig import load_rig
-from daq_service.simulators.clock import SteppedClock
-from daq_service.simulators.rig import SimulatedRig
+from rigwatch_drivers.block import Block, Conditions
+from rigwatch_simulators.clock import SteppedClock
+from rigwatch_simulators.rig import SimulatedRig
 
 EXAMPLE_RIG = Path(__file__).parents[1] / "config" / "rig.yaml"
 FORMATS = ("tdms", "h5", "mat", "csv")

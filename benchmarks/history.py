@@ -13,17 +13,17 @@ import numpy as np
 import psutil
 from sqlalchemy import text
 
-from daq_service.drivers.block import Block, Channel, Conditions, SourceInfo
-from daq_service.models.monitor import Result
+from daq_service.recording.records import RunEnd, RunHeader, StepLog
 from daq_service.recording.run import open_run
 from daq_service.recording.writer import RunWriter
-from daq_service.records import RunEnd, RunHeader, StepLog
-from daq_service.reports.run_report import report_page
-from daq_service.results import Row, Scored
+from daq_service.reports.run.report import report_page
+from daq_service.scoring.results import Row, Scored
 from daq_service.settings.storage import Storage
 from daq_service.store.database import Store
 from daq_service.store.history import History
 from daq_service.store.rollups import MINUTE_NS
+from rigwatch_drivers.block import Block, Channel, Conditions, SourceInfo
+from rigwatch_models.monitor import Result
 
 RATE_HZ, HOP = 51_200, 8192
 HOP_NS = HOP * 10**9 // RATE_HZ

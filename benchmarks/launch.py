@@ -13,7 +13,7 @@ from typing import Any
 from unittest.mock import patch
 
 from daq_service import Client
-from daq_service.discovery import NoServiceError
+from daq_service.client.discovery import NoServiceError
 
 PATIENCE_S = 120
 

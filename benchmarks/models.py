@@ -17,11 +17,11 @@ import torch
 from threadpoolctl import threadpool_limits
 from torch import nn
 
-from daq_service.drivers.block import Channel
-from daq_service.models.monitor import SPEED_POINTS, Windows
-from daq_service.models.reservoir import LANE, RIDGE, WASHOUT, Reservoir, draw_weights
-from daq_service.models.wavelets import packet_energies
 from daq_service.settings.bundles import load_bundle
+from rigwatch_drivers.block import Channel
+from rigwatch_models.monitor import SPEED_POINTS, Windows
+from rigwatch_models.signal.reservoir import LANE, RIDGE, WASHOUT, Reservoir, draw_weights
+from rigwatch_models.signal.wavelets import packet_energies
 
 RATE_HZ, WINDOW, BATCH = 51_200, 8192, 32
 FIVE = ("db7", "sym3", "coif4", "bior6.8", "rbio6.8")
@@ -124,7 +124,7 @@ def cwru_accuracy(folder, epochs=6):
     """Both networks learn the same windows of loads 0 and 1, and are tested on load 2."""
     from daq_service.datasets.loading import load_examples
     from daq_service.datasets.request import Request
-    from daq_service.models.training.methods import fit
+    from rigwatch_models.training.methods import fit
 
     images, raw = (
         load_examples([folder], Request(kind, where=("label!=normal",)))

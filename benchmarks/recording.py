@@ -18,7 +18,7 @@ import numpy as np
 import psutil
 import zmq
 
-from daq_service.sockets import Endpoint, listen, waiting
+from daq_service.processes.sockets import Endpoint, listen, waiting
 
 CHANNELS, RATE_HZ, BLOCK = 16, 51_200, 5120
 WARM_UP_BLOCKS = 20
@@ -42,8 +42,8 @@ def run_rigwatch(folder: Path, feed_address: str) -> None:
     from daq_service.acquisition.reader import Reader
     from daq_service.acquisition.recorder import Recorder
     from daq_service.control.loop import Controller
-    from daq_service.drivers.block import Channel, SourceInfo
     from daq_service.settings.rig import Rig
+    from rigwatch_drivers.block import Channel, SourceInfo
 
     names = [f"a{number}" for number in range(CHANNELS)]
 

@@ -25,12 +25,12 @@ import psutil
 
 from benchmarks.launch import scratch, serving
 from daq_service.cli.prepare import EXAMPLES
-from daq_service.client import Client
-from daq_service.drivers.fc302.drive import CONTROL_WORDS
+from daq_service.client.connection import Client
 from daq_service.errors import OperationError
 from daq_service.settings.rig import load_rig
 from daq_service.simulators.bench import Bench
-from daq_service.simulators.ni.task import Task
+from rigwatch_drivers.fc302.drive import CONTROL_WORDS
+from rigwatch_simulators.ni.task import Task
 
 PEAK_G = 10.0
 ACCELEROMETERS = 4  # the first channels of the example bench
@@ -41,7 +41,7 @@ Latencies = tuple[float, float]
 PROBE = """
 import sys, time
 if "daq_service.acquisition" in sys.orig_argv:
-    from daq_service.drivers.ni.source import NidaqmxSource
+    from rigwatch_drivers.ni.source import NidaqmxSource
     read, notes = NidaqmxSource.read, open({path!r}, "a", buffering=1)
     def timed_read(source):
         samples, read_s = read(source), time.monotonic()

@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from daq_service.client import Client
+    from daq_service.client.connection import Client
     from daq_service.recording.run import open_run
 
 __all__ = ["Client", "open_run"]
 
 # Loaded on first use, so that `rigwatch stop` does not wait for NumPy.
-_HOMES = {"Client": "daq_service.client", "open_run": "daq_service.recording.run"}
+_HOMES = {"Client": "daq_service.client.connection", "open_run": "daq_service.recording.run"}
 
 
 def __getattr__(name: str) -> Any:

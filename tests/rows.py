@@ -3,12 +3,12 @@
 import numpy as np
 from sqlalchemy import text
 
-from daq_service.drivers.block import Block, Channel, Conditions, SourceInfo
-from daq_service.models.monitor import Finding, Line, Result
+from daq_service.recording.records import Event, Gap, RunEnd, RunHeader, StepLog
 from daq_service.recording.run import open_run
 from daq_service.recording.writer import RunWriter
-from daq_service.records import Event, Gap, RunEnd, RunHeader, StepLog
-from daq_service.results import Row
+from daq_service.scoring.results import Row
+from rigwatch_drivers.block import Block, Channel, Conditions, SourceInfo
+from rigwatch_models.monitor import Finding, Line, Result
 
 SECOND = 10**9
 START_NS = 1_800_000_000 * SECOND  # 2027-01-15 08:00:00 UTC

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from daq_service.drivers.block import Block, Channel, Conditions, SourceInfo
-from daq_service.drivers.protocols import DriveReading
+from daq_service.recording.records import DriveLog, Event, Gap, RunEnd, RunHeader, StepLog
 from daq_service.recording.writer import RunWriter
-from daq_service.records import DriveLog, Event, Gap, RunEnd, RunHeader, StepLog
 from daq_service.settings.storage import Storage
+from rigwatch_drivers.block import Block, Channel, Conditions, SourceInfo
+from rigwatch_drivers.protocols import DriveReading
 
 T0 = 1_700_000_000 * 10**9
 TICK_NS = 10**8

@@ -7,10 +7,10 @@ import numpy as np
 from sqlalchemy import text
 
 from benchmarks.faults.daemon import MONITORED, RATE_HZ, Daemon, TrialError
-from daq_service.inference.attachments import attached_tasks
 from daq_service.recording.run import Run, list_runs
-from daq_service.simulators.sensors import COUNTER_PERIOD
+from daq_service.scoring.attachments import attached_tasks
 from daq_service.store.database import Store
+from rigwatch_simulators.sensors import COUNTER_PERIOD
 
 KILL_MAY_COST_S = 1.0
 _ROWS = """

@@ -19,7 +19,7 @@ from benchmarks.launch import command
 RATE_HZ = 51_200
 MONITORED = "gearbox_z"
 PATIENCE_S = 90
-_MODULES = {"acquisition": "daq_service.acquisition", "worker": "daq_service.inference.worker"}
+_MODULES = {"acquisition": "daq_service.acquisition", "worker": "daq_service.scoring.worker"}
 
 
 class TrialError(Exception):

@@ -11,7 +11,7 @@ from typing import Protocol
 import zmq
 
 from daq_service.acquisition.feed import Feed
-from daq_service.acquisition.wire import (
+from daq_service.acquisition.protocol import (
     LAUNCHES,
     LINK_QUEUE,
     NEWS,
@@ -22,12 +22,12 @@ from daq_service.acquisition.wire import (
     Report,
     Request,
 )
-from daq_service.children import orders, when_released
-from daq_service.drivers.errors import DeviceError
+from daq_service.control.messages import Reply
 from daq_service.errors import InputError, OperationError
-from daq_service.messages import Reply
+from daq_service.processes.children import orders, when_released
+from daq_service.processes.sockets import Socket, connect, offer, waiting
 from daq_service.settings.rig import Rig
-from daq_service.sockets import Socket, connect, offer, waiting
+from rigwatch_drivers.errors import DeviceError
 
 log = logging.getLogger("daq_service.acquisition")
 
@@ -46,7 +46,7 @@ class Job(Protocol):
 
 def _begin(rig: Rig, launch: Launch) -> Job:
     if launch.job == "replay":
-        from daq_service.acquisition.playback import Player
+        from daq_service.acquisition.replay.player import Player
 
         return Player(rig, launch, Feed(launch.feed))
     from daq_service.acquisition.live import LiveAcquisition

@@ -5,9 +5,9 @@ from dataclasses import asdict
 
 import zmq
 
-from daq_service.acquisition.wire import FEED, FEED_QUEUE, BlockHeader, Entry, Fed
-from daq_service.drivers.block import Block, SourceInfo
-from daq_service.sockets import Endpoint, Socket, connect, offer, samples_frame
+from daq_service.acquisition.protocol import FEED, FEED_QUEUE, BlockHeader, Entry, Fed
+from daq_service.processes.sockets import Endpoint, Socket, connect, offer, samples_frame
+from rigwatch_drivers.block import Block, SourceInfo
 
 PUBLIC_QUEUE = 50  # blocks held for each subscriber before it starts to miss some
 SUBSCRIPTION_BYTES = 256

@@ -4,15 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import count
 
-from daq_service.drivers.fc302.settings import Fc302Settings
-from daq_service.drivers.ni.settings import NidaqmxSettings, NiLoadSettings
-from daq_service.drivers.protocols import Drive, Load, Source
+from daq_service.acquisition.replay.source import ReplaySource
 from daq_service.errors import InputError
-from daq_service.formats.reading import ReadOptions, open_recording
+from daq_service.formats.readers.reading import ReadOptions, open_recording
 from daq_service.settings.rig import ReplaySettings, Rig, SourceSettings
-from daq_service.simulators.replay import ReplaySource
-from daq_service.simulators.rig import SimulatedRig
-from daq_service.simulators.settings import (
+from rigwatch_drivers.fc302.settings import Fc302Settings
+from rigwatch_drivers.ni.settings import NidaqmxSettings, NiLoadSettings
+from rigwatch_drivers.protocols import Drive, Load, Source
+from rigwatch_simulators.rig import SimulatedRig
+from rigwatch_simulators.settings import (
     SimulatedDriveSettings,
     SimulatedLoadSettings,
     SimulatorSettings,
@@ -36,13 +36,13 @@ def build_hardware(rig: Rig, at_rest: Callable[[], bool] = lambda: False) -> Har
     if isinstance(rig.drive, SimulatedDriveSettings):
         drive = simulated.drive(rig.drive)
     elif isinstance(rig.drive, Fc302Settings):
-        from daq_service.drivers.fc302.drive import Fc302Drive
+        from rigwatch_drivers.fc302.drive import Fc302Drive
 
         drive = Fc302Drive(rig.drive)
     if isinstance(rig.load, SimulatedLoadSettings):
         load = simulated.load(rig.load)
     elif isinstance(rig.load, NiLoadSettings):
-        from daq_service.drivers.ni.load import NiLoad
+        from rigwatch_drivers.ni.load import NiLoad
 
         load = NiLoad(rig.load)
 
@@ -53,7 +53,7 @@ def build_hardware(rig: Rig, at_rest: Callable[[], bool] = lambda: False) -> Har
             case ReplaySettings():
                 return _replay_source(name, settings)
             case NidaqmxSettings():
-                from daq_service.drivers.ni.source import NidaqmxSource
+                from rigwatch_drivers.ni.source import NidaqmxSource
 
                 return NidaqmxSource(name, settings, at_rest=at_rest)
 

@@ -6,14 +6,14 @@ from concurrent.futures import Future
 
 from daq_service.acquisition.feed import Feed
 from daq_service.acquisition.hardware import build_hardware
+from daq_service.acquisition.protocol import HUNG_S, Launch, Report, Request, refusal
 from daq_service.acquisition.reader import WEDGED_S, Reader
 from daq_service.acquisition.recorder import Recorder
-from daq_service.acquisition.wire import HUNG_S, Launch, Report, Request, refusal
 from daq_service.control.loop import Controller
-from daq_service.messages import Order, Reply
-from daq_service.records import Event
+from daq_service.control.messages import Order, Reply
+from daq_service.processes.threads import vital_thread
+from daq_service.recording.records import Event
 from daq_service.settings.rig import Rig
-from daq_service.threads import vital_thread
 
 READER_EXIT_S = 3.0
 RECORDER_EXIT_S = 30.0

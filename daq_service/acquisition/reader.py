@@ -7,12 +7,12 @@ from dataclasses import replace
 from typing import Protocol
 
 from daq_service.acquisition.clock import SampleClock
+from daq_service.acquisition.protocol import SourceState
 from daq_service.acquisition.recorder import Recorder
-from daq_service.acquisition.shaft import ShaftWatch
-from daq_service.acquisition.wire import SourceState
-from daq_service.drivers.block import Conditions, Samples, SourceInfo
-from daq_service.drivers.errors import DeviceError, DeviceSetupError
-from daq_service.drivers.protocols import Source
+from daq_service.recording.shaft_motion import ShaftWatch
+from rigwatch_drivers.block import Conditions, Samples, SourceInfo
+from rigwatch_drivers.errors import DeviceError, DeviceSetupError
+from rigwatch_drivers.protocols import Source
 
 log = logging.getLogger(__name__)
 

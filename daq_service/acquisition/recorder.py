@@ -6,15 +6,23 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
+from daq_service.acquisition.active_run import Take
 from daq_service.acquisition.clock import Place
 from daq_service.acquisition.feed import Feed
-from daq_service.acquisition.take import Take
-from daq_service.drivers.block import Conditions, Samples, SourceInfo
-from daq_service.messages import Start
+from daq_service.control.messages import Start
+from daq_service.recording.records import (
+    DriveLog,
+    Event,
+    Outcome,
+    RunEnd,
+    RunHeader,
+    RunKind,
+    StepLog,
+)
 from daq_service.recording.space import bytes_per_second, free_bytes
 from daq_service.recording.writer import new_run_id
-from daq_service.records import DriveLog, Event, Outcome, RunEnd, RunHeader, RunKind, StepLog
 from daq_service.settings.rig import Rig
+from rigwatch_drivers.block import Conditions, Samples, SourceInfo
 
 MAX_LAG_S = 5.0  # further behind than this, the motor may not run
 MAX_QUEUED_BYTES = 1 << 29  # past this, samples become a gap: 45 s of 56 channels at 51.2 kS/s

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from daq_service.cli.options import positive
-from daq_service.cli.runs_archive import Archive
+from daq_service.cli.runs.locating import Archive
 from daq_service.errors import InputError
 
 if TYPE_CHECKING:
     from daq_service.datasets.request import Request
-    from daq_service.models.bundle import Bundle
-    from daq_service.models.machine import Machine
-    from daq_service.models.training.examples import Examples
-    from daq_service.models.training.options import Options
+    from rigwatch_models.bundles.bundle import Bundle
+    from rigwatch_models.diagnostics.machine import Machine
+    from rigwatch_models.training.examples import Examples
+    from rigwatch_models.training.options import Options
 
 Dataset = Annotated[
     list[Path],
@@ -105,7 +105,7 @@ def machine_of(bearing: str | None, rig: Path | None) -> "Machine | None":
         from daq_service.settings.rig import load_rig
 
         return load_rig(rig).machine
-    from daq_service.models.machine import machine_with_bearing
+    from rigwatch_models.diagnostics.machine import machine_with_bearing
 
     return None if bearing is None else machine_with_bearing(bearing)
 
@@ -117,8 +117,8 @@ def fit_options(
     settings: list[str] | None,
     hold_out: str | None = None,
 ) -> "Options":
-    from daq_service.models.training.classifiers.options import ClassifierOptions
-    from daq_service.models.training.options import Options
+    from rigwatch_models.training.classifiers.options import ClassifierOptions
+    from rigwatch_models.training.options import Options
 
     pairs = {}
     for setting in settings or ():

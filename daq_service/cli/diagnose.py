@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from daq_service.cli.options import Channels, DataDir, Json, Rate, Rpm, Scale, Unit, read_options
-from daq_service.cli.runs_archive import Archive
+from daq_service.cli.runs.locating import Archive
 from daq_service.errors import InputError
 
 if TYPE_CHECKING:
-    from daq_service.models.machine import Machine
+    from rigwatch_models.diagnostics.machine import Machine
 
 app = typer.Typer()
 
@@ -53,10 +53,10 @@ def diagnose(
 ) -> None:
     """Name bearing, gear and motor faults in a file, a folder of snapshots or a run."""
     from daq_service.cli.output import print_json, progress
-    from daq_service.formats.reading import open_recording
-    from daq_service.models.machine import Machine
+    from daq_service.formats.readers.reading import open_recording
     from daq_service.recording.run import Run
-    from daq_service.reports.diagnosis import WithTachometer, survey_recording
+    from daq_service.scoring.diagnosis import WithTachometer, survey_recording
+    from rigwatch_models.diagnostics.machine import Machine
 
     if plot:
         _check_plot(plot, force)
@@ -76,7 +76,7 @@ def diagnose(
     else:
         _print(summary)
     if plot:
-        from daq_service.reports.diagnosis_plot import write_plot
+        from daq_service.reports.diagnosis.plot import write_plot
 
         if not survey.exhibits:
             raise InputError(f"{file}: no accelerometer has a usable window; leave out --plot")
@@ -104,8 +104,8 @@ def _machine(bearing: str | None, rig: Path | None) -> "Machine | None":
     from pydantic import BaseModel
 
     from daq_service.cli.dataset_options import machine_of
-    from daq_service.models.machine import Machine
     from daq_service.settings.document import load_document
+    from rigwatch_models.diagnostics.machine import Machine
 
     class Described(BaseModel):
         """A rig file or just its `machine` section: the rest has no bearing on a diagnosis."""

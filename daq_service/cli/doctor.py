@@ -9,8 +9,8 @@ from daq_service.cli.options import Json
 from daq_service.errors import InputError
 
 if TYPE_CHECKING:
-    from daq_service.drivers.checkup import Checkup
     from daq_service.settings.rig import Rig
+    from rigwatch_drivers.checkup import Checkup
 
 app = typer.Typer()
 
@@ -28,8 +28,8 @@ def doctor(
     from dataclasses import asdict
 
     from daq_service.cli.output import print_json
-    from daq_service.drivers.checkup import Checkup
     from daq_service.settings.rig import load_rig
+    from rigwatch_drivers.checkup import Checkup
 
     checkup = Checkup()
     if rig:
@@ -44,10 +44,10 @@ def doctor(
 
 
 def _look_around(grpc: str | None, checkup: "Checkup") -> None:
-    from daq_service.drivers.fc302.probe import list_serial_ports
-    from daq_service.drivers.ni.probe import probe_ni
-    from daq_service.drivers.ni.settings import Route
-    from daq_service.drivers.settings import split_address
+    from rigwatch_drivers.fc302.probe import list_serial_ports
+    from rigwatch_drivers.ni.probe import probe_ni
+    from rigwatch_drivers.ni.settings import Route
+    from rigwatch_drivers.settings import split_address
 
     if grpc:
         try:
@@ -62,9 +62,9 @@ def _look_around(grpc: str | None, checkup: "Checkup") -> None:
 
 
 def _check_rig(rig: "Rig", checkup: "Checkup") -> None:
-    from daq_service.drivers.checkup import FoundDevice
-    from daq_service.drivers.fc302.settings import Fc302Settings
-    from daq_service.drivers.ni.settings import NidaqmxSettings, NiLoadSettings, Route
+    from rigwatch_drivers.checkup import FoundDevice
+    from rigwatch_drivers.fc302.settings import Fc302Settings
+    from rigwatch_drivers.ni.settings import NidaqmxSettings, NiLoadSettings, Route
 
     sources = {name: s for name, s in rig.sources.items() if isinstance(s, NidaqmxSettings)}
     load = rig.load if isinstance(rig.load, NiLoadSettings) else None
@@ -72,7 +72,7 @@ def _check_rig(rig: "Rig", checkup: "Checkup") -> None:
     load_route = Route(grpc=load.grpc, tls=load.tls) if load else None
     for route in dict.fromkeys([*routes.values(), load_route]):
         if route:
-            from daq_service.drivers.ni.probe import probe_ni
+            from rigwatch_drivers.ni.probe import probe_ni
 
             users = {name: source for name, source in sources.items() if routes[name] == route}
             probe_ni(route, users, load if load_route == route else None, checkup)
@@ -82,8 +82,8 @@ def _check_rig(rig: "Rig", checkup: "Checkup") -> None:
         if name not in sources
     ]
     if isinstance(rig.drive, Fc302Settings):
-        from daq_service.control.lock import RigHeldError, hold_rig
-        from daq_service.drivers.fc302.probe import list_serial_ports, probe_drive
+        from daq_service.processes.locks import RigHeldError, hold_rig
+        from rigwatch_drivers.fc302.probe import list_serial_ports, probe_drive
 
         if rig.drive.serial:
             list_serial_ports(checkup)

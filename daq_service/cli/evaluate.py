@@ -12,7 +12,7 @@ from daq_service.cli.output import print_json, print_table, printable, progress
 from daq_service.errors import InputError
 
 if TYPE_CHECKING:
-    from daq_service.models.training.evaluation_figures import Evaluation
+    from rigwatch_models.evaluation.summary import Evaluation
 
 app = typer.Typer()
 
@@ -94,9 +94,9 @@ def evaluate(
     """Measure a bundle, or a method on recordings that it was not trained on."""
     _check(context, html, force)
     from daq_service.datasets.request import Request, parse_condition, selected
-    from daq_service.inference.pool import parallel_map
-    from daq_service.models.training.evaluation import evaluate_bundle, evaluate_method, in_memory
+    from daq_service.processes.pool import parallel_map
     from daq_service.settings.bundles import load_bundle
+    from rigwatch_models.evaluation.evaluate import evaluate_bundle, evaluate_method, in_memory
 
     name, mapper = ", ".join(map(str, dataset)), partial(parallel_map, cluster=cluster)
     options = data.fit_options(seed, pretrain, healthy, settings)
@@ -117,8 +117,8 @@ def evaluate(
         evaluation = evaluate_bundle(bundle, examples, options, mapper if spread else map)
     else:
         data.require_training()
-        from daq_service.models.training.evaluation_plan import Split
-        from daq_service.models.training.methods import default_front_end
+        from rigwatch_models.evaluation.plan import Split
+        from rigwatch_models.training.methods import default_front_end
 
         assert method is not None
         usual_front_end = default_front_end(method)
@@ -144,7 +144,7 @@ def evaluate(
             evaluation = evaluate_method(method, examples, options, split, mapper, advance)
     _print(evaluation, json)
     if html is not None:
-        from daq_service.reports.evaluation_report import evaluation_page
+        from daq_service.reports.evaluation.report import evaluation_page
 
         html.write_text(evaluation_page(evaluation, name), encoding="utf-8")
 
@@ -172,7 +172,7 @@ def _check(context: typer.Context, html: Path | None, force: bool) -> None:
 
 
 def _print(evaluation: "Evaluation", json: bool) -> None:
-    from daq_service.reports import evaluation_tables as tables
+    from daq_service.reports.evaluation import tables
 
     if json:
         print_json(tables.as_json(evaluation))

@@ -8,16 +8,16 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from types import FrameType
 
-from daq_service.children import start_logging
 from daq_service.cli.keyboard import Keyboard
 from daq_service.cli.live_table import live_view
 from daq_service.cli.output import progress
-from daq_service.control.watchdog import notify_systemd
+from daq_service.control.messages import ControlStatus, Order, Start
 from daq_service.errors import OperationError
-from daq_service.messages import ControlStatus, Order, Start
-from daq_service.monitoring.pipeline import Pipeline
-from daq_service.monitoring.planning import Planner
-from daq_service.monitoring.service import Errand, Service, open_pipeline
+from daq_service.pipeline.pipeline import Pipeline
+from daq_service.processes.children import start_logging
+from daq_service.processes.systemd import notify_systemd
+from daq_service.scoring.planning import Planner
+from daq_service.service.service import Errand, Service, open_pipeline
 from daq_service.settings.rig import Rig
 
 log = logging.getLogger(__name__)

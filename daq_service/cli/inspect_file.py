@@ -7,7 +7,7 @@ import typer
 
 from daq_service.cli.options import Channels, DataDir, Json, Rate, Scale, Unit, read_options
 from daq_service.cli.output import print_json, print_table, printable
-from daq_service.cli.runs_archive import Archive, RigOption
+from daq_service.cli.runs.locating import Archive, RigOption
 from daq_service.errors import InputError
 
 app = typer.Typer()
@@ -27,8 +27,8 @@ def inspect(
     """Describe a file, a folder of snapshots or a run: its channels, units and rates."""
     from dataclasses import asdict
 
-    from daq_service.cli.runs import print_gaps
-    from daq_service.formats.inspection import describe
+    from daq_service.cli.runs.manage import print_gaps
+    from daq_service.formats.readers.inspection import describe
 
     path = Archive(rig, data).locate(file)
     summary = describe(path, read_options(channel, rate, unit, scale))

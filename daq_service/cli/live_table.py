@@ -11,11 +11,11 @@ from rich.console import Group
 from rich.live import Live
 from rich.text import Text
 
-from daq_service.children import start_logging
 from daq_service.cli.output import cell, console, printable, table
-from daq_service.monitoring.service import Service
-from daq_service.monitoring.status import ServiceStatus
-from daq_service.results import Row
+from daq_service.processes.children import start_logging
+from daq_service.scoring.results import Row
+from daq_service.service.service import Service
+from daq_service.service.status import ServiceStatus
 
 LOG_EVERY_S = 2.0
 COLUMNS = ("channel", "RMS", "status", "label", "severity", "anomaly", "finding")

@@ -9,9 +9,9 @@ from typing import Annotated
 
 import typer
 
-from daq_service.drivers.errors import DeviceError
 from daq_service.errors import InputError, OperationError
-from daq_service.models.errors import ModelError
+from rigwatch_drivers.errors import DeviceError
+from rigwatch_models.errors import ModelError
 
 # Module of this package: its commands. Each module has an `app` and imports its work lazily.
 COMMANDS = {
@@ -22,7 +22,7 @@ COMMANDS = {
     "remote": ("start", "set", "pause", "resume", "stop", "reset", "ack", "reload", "status"),
     "safe_state": ("safe-state",),
     "simulate": ("simulate",),
-    "runs": ("runs",),
+    "runs.manage": ("runs",),
     "inspect_file": ("inspect",),
     "manifest": ("manifest",),
     "train": ("train",),

@@ -39,8 +39,8 @@ def manifest(
     json: Json = False,
 ) -> None:
     """List an archive's files, with the fields in their names, for `train`."""
-    from daq_service.datasets.archive import apply_map, list_archive
-    from daq_service.delimited import spreadsheet_text
+    from daq_service.datasets.file_names import apply_map, list_archive
+    from daq_service.formats.delimited import spreadsheet_text
 
     if out is not None and out.exists() and not force:
         raise InputError(f"{out}: already exists; add --force to replace it")

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from daq_service.cli.options import DataDir, Label, Severity, Specimen, Yes, positive
-from daq_service.cli.runs_archive import Archive
+from daq_service.cli.runs.locating import Archive
 from daq_service.errors import InputError, OperationError
 
 if TYPE_CHECKING:
     from daq_service.cli.foreground import Foreground
-    from daq_service.monitoring.planning import RigPlanner
+    from daq_service.scoring.planning import RigPlanner
     from daq_service.settings.rig import Rig
 
 app = typer.Typer()
@@ -25,7 +25,7 @@ DEMO_FOLDER = Path("rigwatch-demo")
 
 
 def _planner(rig: "Rig") -> "RigPlanner":
-    from daq_service.monitoring.planning import RigPlanner
+    from daq_service.scoring.planning import RigPlanner
 
     planner = RigPlanner(rig)
     planner.check()
@@ -57,9 +57,9 @@ def demo(
     """Run a short test on a simulated gearbox whose tooth fault grows."""
     from daq_service.cli.foreground import foreground
     from daq_service.cli.prepare import EXAMPLES
-    from daq_service.control.plan import load_checked
-    from daq_service.messages import Start
-    from daq_service.monitoring.service import Errand
+    from daq_service.control.messages import Start
+    from daq_service.control.schedule.check import load_checked
+    from daq_service.service.service import Errand
     from daq_service.settings.rig import load_rig
 
     rig = load_rig(EXAMPLES / "rig.yaml", data or DEMO_FOLDER)
@@ -87,8 +87,8 @@ def serve(
     import sys
 
     from daq_service.cli.foreground import foreground
-    from daq_service.control.watchdog import notify_systemd
-    from daq_service.monitoring.service import Errand
+    from daq_service.processes.systemd import notify_systemd
+    from daq_service.service.service import Errand
     from daq_service.settings.rig import load_rig
 
     rig = load_rig(rig_file, data)
@@ -122,9 +122,9 @@ def run(
     """Run one schedule in the foreground. Exits 0 only if it was completed."""
     from daq_service.cli.foreground import foreground
     from daq_service.control.journal import read_entry
-    from daq_service.control.plan import load_checked
-    from daq_service.messages import Order, Start
-    from daq_service.monitoring.service import Errand
+    from daq_service.control.messages import Order, Start
+    from daq_service.control.schedule.check import load_checked
+    from daq_service.service.service import Errand
     from daq_service.settings.rig import load_rig
 
     rig = load_rig(rig_file, data)
@@ -149,10 +149,10 @@ def catch_up(
     data: DataDir = None,
 ) -> None:
     """Score what is recorded and not in the database. From an empty one, this rebuilds it."""
-    from daq_service.children import start_logging
     from daq_service.cli.foreground import Signals, drain
-    from daq_service.monitoring.planning import RigPlanner
-    from daq_service.monitoring.service import open_pipeline
+    from daq_service.processes.children import start_logging
+    from daq_service.scoring.planning import RigPlanner
+    from daq_service.service.service import open_pipeline
 
     rig = Archive(rig_file, data).rig
     if not rig.runs_dir.is_dir():

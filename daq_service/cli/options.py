@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from daq_service.formats.reading import ReadOptions
+    from daq_service.formats.readers.reading import ReadOptions
 
 
 def finite(value: float | None) -> float | None:
@@ -68,6 +68,6 @@ def read_options(
     scale: float | None,
     rpm: float | None = None,
 ) -> "ReadOptions":
-    from daq_service.formats.reading import ReadOptions
+    from daq_service.formats.readers.reading import ReadOptions
 
     return ReadOptions(channels=tuple(channel or ()), rate_hz=rate, unit=unit, scale=scale, rpm=rpm)

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from daq_service.settings.rig import Rig
     from daq_service.settings.schedule import Schedule, Step
 
-EXAMPLES = Path(__file__).parents[1] / "config"
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries the examples inside the package. A checkout has them beside it.
+EXAMPLES = _PACKAGE / "config" if (_PACKAGE / "config").is_dir() else _PACKAGE.parent / "config"
 STEPS_SHOWN = 60
 
 app = typer.Typer()
@@ -69,7 +71,7 @@ def check(
     """Validate a rig file, its models and a schedule. Prints the steps, duration and disk space."""
     from dataclasses import asdict
 
-    from daq_service.control.plan import load_checked, summarise
+    from daq_service.control.schedule.check import load_checked, summarise
     from daq_service.recording.space import bytes_per_second, free_bytes
     from daq_service.settings.rig import load_rig
 
@@ -107,7 +109,7 @@ def check(
 
 def _check_monitors(rig: "Rig") -> list[str]:
     """Fit each model to its channels as the service would. Returns what only the device can say."""
-    from daq_service.monitoring.planning import RigPlanner
+    from daq_service.scoring.planning import RigPlanner
 
     planner = RigPlanner(rig)
     planner.check()

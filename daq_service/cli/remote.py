@@ -11,7 +11,7 @@ from daq_service.cli.output import print_json, printable
 from daq_service.errors import InputError, OperationError
 
 if TYPE_CHECKING:
-    from daq_service.client import Client
+    from daq_service.client.connection import Client
 
 app = typer.Typer()
 
@@ -30,7 +30,7 @@ Url = Annotated[
 
 
 def _connect(rig: str | None, data: Path | None, url: str | None, wait_s: float = 30) -> "Client":
-    from daq_service.client import Client
+    from daq_service.client.connection import Client
 
     return Client(url, rig=rig, data=data, timeout_s=wait_s)
 
@@ -44,7 +44,7 @@ def _say(text: str, as_json: bool) -> None:
 
 def _confirming(send: Callable[[bool], str], yes: bool) -> str:
     """The service knows whether the motor is real, so the question waits for its word."""
-    from daq_service.client import UnconfirmedError
+    from daq_service.client.connection import UnconfirmedError
 
     try:
         return send(yes)
@@ -72,7 +72,7 @@ def start(
     as_json: Json = False,
 ) -> None:
     """Run a schedule on the running service."""
-    from daq_service.client import read_schedule
+    from daq_service.client.connection import read_schedule
 
     # Read once: what starts is what was there when the question was asked.
     content = read_schedule(schedule)
@@ -126,7 +126,7 @@ def resume(
 @app.command("stop")
 def stop(rig: Rig = None, data: Data = None, url: Url = None, as_json: Json = False) -> None:
     """Stop the motor. If the service does not answer, do as safe-state does."""
-    from daq_service.discovery import NoServiceError
+    from daq_service.client.discovery import NoServiceError
 
     client = None
     try:

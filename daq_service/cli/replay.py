@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from daq_service.cli.options import Channels, DataDir, Rate, Rpm, Scale, Unit, read_options
-from daq_service.cli.runs_archive import Archive
+from daq_service.cli.runs.locating import Archive
 from daq_service.errors import InputError, OperationError
 
 app = typer.Typer()
@@ -48,17 +48,17 @@ def replay(
     rpm: Rpm = None,
 ) -> None:
     """Play recordings through the live pipeline, each as its own run. No hardware is touched."""
-    from daq_service.acquisition.wire import Playback
+    from daq_service.acquisition.protocol import Playback
     from daq_service.cli.foreground import foreground
     from daq_service.cli.summary import print_run
-    from daq_service.control.lock import RigHeldError
-    from daq_service.formats.reading import open_recording
-    from daq_service.inference.choosing import replay_tasks
-    from daq_service.models.machine import machine_with_bearing
-    from daq_service.monitoring.planning import ReplayPlanner
-    from daq_service.monitoring.service import Errand
+    from daq_service.formats.readers.reading import open_recording
+    from daq_service.processes.locks import RigHeldError
     from daq_service.recording.run import list_runs
+    from daq_service.scoring.choosing import replay_tasks
+    from daq_service.scoring.planning import ReplayPlanner
+    from daq_service.service.service import Errand
     from daq_service.settings.bundles import load_bundle
+    from rigwatch_models.diagnostics.machine import machine_with_bearing
 
     speed = _pace(pace)
     archive = Archive(rig_file, data)

@@ -53,8 +53,8 @@ def bring_to_safe_state(
 ) -> str:
     """Returns what was done. Raises OperationError unless the rig is known to be safe."""
     from daq_service.acquisition.hardware import build_hardware
-    from daq_service.control.lock import RigHeldError, hold_rig
     from daq_service.control.safe_state import stop_and_release
+    from daq_service.processes.locks import RigHeldError, hold_rig
 
     rig, limits = _outputs_of(rig_path, data_dir)
     with ExitStack() as stack:
@@ -113,7 +113,7 @@ _WITHOUT_CHANNELS = dict.fromkeys(("limits", "alarms", "machine"))
 
 def _daemon_stops(rig: "Rig", holder: int | None) -> bool:
     """Ask the daemon, and watch it for as long as it answers and keeps the run word withdrawn."""
-    from daq_service.client import Client
+    from daq_service.client.connection import Client
 
     try:
         try:

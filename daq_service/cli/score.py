@@ -17,10 +17,10 @@ from daq_service.cli.options import (
     Unit,
     read_options,
 )
-from daq_service.cli.runs_archive import Archive, RigOption
+from daq_service.cli.runs.locating import Archive, RigOption
 
 if TYPE_CHECKING:
-    from daq_service.results import Row
+    from daq_service.scoring.results import Row
 
 app = typer.Typer()
 
@@ -43,7 +43,7 @@ def score(
     """Score recordings with a model: a summary for each channel, or with --json every window."""
     from daq_service.cli.output import print_json, progress
     from daq_service.cli.summary import Tally
-    from daq_service.inference.archive import Portion, divide, score_portions
+    from daq_service.scoring.parallel import Portion, divide, score_portions
     from daq_service.settings.bundles import load_bundle
     from daq_service.store.columns import estimate_fields
 
@@ -55,7 +55,7 @@ def score(
     scored: Iterator[tuple[Portion, list[Row]]]
     scored = zip(portions, score_portions(portions, cluster), strict=True)
     if save:
-        from daq_service.monitoring.saving import check_savable, saving
+        from daq_service.operations.saving_scores import check_savable, saving
 
         check_savable(portions)
         named = archive.rig.database_url if rig_file or data else None

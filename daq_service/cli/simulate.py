@@ -62,9 +62,9 @@ def dataset(
 ) -> None:
     """Write labelled runs of the simulated rig, faster than real time."""
     from daq_service.cli.output import print_json, print_table, progress
-    from daq_service.cli.simulate_dataset import Campaign
-    from daq_service.simulators.dataset import EXPERIMENTS, matrix
-    from daq_service.simulators.settings import SimulatorSettings
+    from daq_service.simulators.dataset import Campaign
+    from rigwatch_simulators.campaign import EXPERIMENTS, matrix
+    from rigwatch_simulators.settings import SimulatorSettings
 
     known = dict.fromkeys(specimen.label for specimen in EXPERIMENTS[experiment])
     if unknown := [name for name in label or () if name not in known]:
@@ -101,7 +101,7 @@ def dataset(
 def _list_faults(wanted: bool) -> None:
     if wanted:
         from daq_service.cli.output import print_table
-        from daq_service.simulators.faults import FAULTS
+        from rigwatch_simulators.faults import FAULTS
 
         rows = [(name, effect, default or None) for name, (effect, default) in FAULTS.items()]
         print_table(("fault", "effect", "default VALUE"), rows)
@@ -141,8 +141,8 @@ def serve(
     While it runs, type `inject FAULT`, `clear [FAULT]`, `state` or `quit`.
     """
     from daq_service.cli.output import print_json, printable
-    from daq_service.cli.simulate_serve import Simulation, read_tls
     from daq_service.settings.rig import load_rig
+    from daq_service.simulators.serve import Simulation, read_tls
 
     def report(event: str, **facts: object) -> None:
         if as_json:

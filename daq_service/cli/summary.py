@@ -10,9 +10,9 @@ from typing import Any
 import typer
 
 from daq_service.cli.output import print_table, printable
-from daq_service.inference.attachments import attached_tasks
-from daq_service.inference.scoring import monitor_for
-from daq_service.records import RunEnd
+from daq_service.recording.records import RunEnd
+from daq_service.scoring.attachments import attached_tasks
+from daq_service.scoring.jobs import monitor_for
 from daq_service.settings.rig import Rig
 
 MAX_STEP_LINES = 200

@@ -11,9 +11,9 @@ from daq_service.cli.options import Channels, Json, Rate, Rpm, Scale, Unit, read
 from daq_service.cli.output import print_json, print_table, progress
 
 if TYPE_CHECKING:
-    from daq_service.models.bundle import Bundle
-    from daq_service.models.training.examples import Examples
-    from daq_service.models.training.fitted import Fitted
+    from rigwatch_models.bundles.bundle import Bundle
+    from rigwatch_models.training.examples import Examples
+    from rigwatch_models.training.fitted import Fitted
 
 app = typer.Typer()
 
@@ -59,8 +59,8 @@ def train(
     """Fit a model and export it as a bundle."""
     data.require_training()
     from daq_service.datasets.request import Request
-    from daq_service.models.training.fitted import check_destination
-    from daq_service.models.training.methods import default_front_end, fit
+    from rigwatch_models.training.fitted import check_destination
+    from rigwatch_models.training.methods import default_front_end, fit
 
     usual_front_end = default_front_end(method)
     check_destination(out, force)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from daq_service.messages import SetPoint
+from daq_service.control.messages import SetPoint
 from daq_service.settings.document import Keys
 from daq_service.settings.limits import Limits, ManualLoadSettings
 from daq_service.settings.rig import Rig

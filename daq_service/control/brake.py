@@ -7,8 +7,8 @@ import math
 import threading
 import time
 
-from daq_service.drivers.errors import DeviceError
-from daq_service.drivers.protocols import Load
+from rigwatch_drivers.errors import DeviceError
+from rigwatch_drivers.protocols import Load
 
 REFRESH_S = 0.5  # the value is written again this often, so that a dead link shows
 LEASE_S = 2.0

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from daq_service.control.interlocks import drive_fault
-from daq_service.drivers.errors import DeviceError
-from daq_service.drivers.protocols import Drive, DriveReading, DriveSetup, Motion
+from rigwatch_drivers.errors import DeviceError
+from rigwatch_drivers.protocols import Drive, DriveReading, DriveSetup, Motion
 
 log = logging.getLogger(__name__)
 

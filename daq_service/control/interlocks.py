@@ -16,8 +16,8 @@ off, so none of that trips; it keeps the next start from happening. A stopping r
 
 from dataclasses import dataclass
 
-from daq_service.drivers.protocols import DriveReading
-from daq_service.messages import RigState
+from daq_service.control.messages import RigState
+from rigwatch_drivers.protocols import DriveReading
 
 SAMPLE_AGE_S = 1.0
 HEARTBEAT_AGE_S = 3.0

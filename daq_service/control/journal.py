@@ -11,7 +11,7 @@ from typing import Literal
 
 from pydantic import TypeAdapter
 
-from daq_service.control.course import Bookmark
+from daq_service.control.schedule.cursor import Bookmark
 from daq_service.recording.folder import sync_folder
 
 FILE_NAME = "control.json"

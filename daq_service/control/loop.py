@@ -14,21 +14,21 @@ from concurrent.futures import Future
 from daq_service.control import interlocks
 from daq_service.control.bounds import Bounds
 from daq_service.control.brake import Brake
-from daq_service.control.course import Bookmark, Course
 from daq_service.control.drive_link import DriveLink
-from daq_service.control.host import Host
 from daq_service.control.journal import Entry, Journal
-from daq_service.control.outlook import conditions_of, progress_of
-from daq_service.control.playhead import Plant
-from daq_service.control.senses import Senses
-from daq_service.control.sensor_watch import Duty
+from daq_service.control.messages import COMMAND_LIFE_S, Command, ControlStatus, Reply, Start
+from daq_service.control.progress import conditions_of, progress_of
+from daq_service.control.recorder_port import Host
+from daq_service.control.schedule.cursor import Bookmark, Course
+from daq_service.control.schedule.step_timer import Plant
+from daq_service.control.sensor_interlocks import Duty
 from daq_service.control.sequencer import MOVING, BeginRun, EndRun, Moment, Sequencer
-from daq_service.control.shaft import Shaft
-from daq_service.drivers.block import Conditions, Samples, SourceInfo
-from daq_service.drivers.protocols import Drive, Load
-from daq_service.messages import COMMAND_LIFE_S, Command, ControlStatus, Reply, Start
-from daq_service.records import DriveLog, Event
+from daq_service.control.shaft_check import Shaft
+from daq_service.control.source_health import Senses
+from daq_service.recording.records import DriveLog, Event
 from daq_service.settings.rig import Rig
+from rigwatch_drivers.block import Conditions, Samples, SourceInfo
+from rigwatch_drivers.protocols import Drive, Load
 
 log = logging.getLogger(__name__)
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from daq_service.control.brake import Brake
 from daq_service.control.drive_link import DriveLink
-from daq_service.control.shaft import Shaft
-from daq_service.drivers.errors import DeviceError
-from daq_service.drivers.protocols import Drive, Load
+from daq_service.control.shaft_check import Shaft
 from daq_service.settings.limits import Limits
+from rigwatch_drivers.errors import DeviceError
+from rigwatch_drivers.protocols import Drive, Load
 
 log = logging.getLogger(__name__)
 

@@ -21,11 +21,11 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from daq_service.control.bounds import Bounds
-from daq_service.control.course import Bookmark, Course
-from daq_service.control.playhead import Plant, Playhead
-from daq_service.control.points import Point
-from daq_service.messages import Command, Order, Reply, RigState, SetPoint, Start
-from daq_service.records import Event, Outcome, StepLog
+from daq_service.control.messages import Command, Order, Reply, RigState, SetPoint, Start
+from daq_service.control.schedule.cursor import Bookmark, Course
+from daq_service.control.schedule.points import Point
+from daq_service.control.schedule.step_timer import Plant, Playhead
+from daq_service.recording.records import Event, Outcome, StepLog
 from daq_service.settings.schedule import Schedule, Step
 
 RUN_DOWN_S = 30.0  # the longest that a tripped run stays open to record the shaft running down

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any, BinaryIO
 from uuid import uuid4
 
-from daq_service import delimited, formats, models
+import rigwatch_models as models
+from daq_service import formats
 
 MAX_BYTES = 20 * 2**30
 IN_USE_S = 24 * 3600  # what was used this recently may belong to a training under way
@@ -26,9 +27,8 @@ def cache_folder() -> Path:
 @cache
 def _code_version() -> str:
     """Any change to the code that reads or transforms samples makes older entries unreachable."""
-    folders = [Path(package.__path__[0]) for package in (formats, models)]
-    folders += [folders[1] / "diagnostics", Path(__file__).parent, Path(delimited.__path__[0])]
-    sources = sorted(path for folder in folders for path in folder.glob("*.py"))
+    folders = [Path(package.__path__[0]) for package in (formats, models)] + [Path(__file__).parent]
+    sources = sorted(path for folder in folders for path in folder.rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 

@@ -5,13 +5,13 @@ import re
 import numpy as np
 
 from daq_service.datasets.request import Request, numbers
-from daq_service.delimited import Table
-from daq_service.delimited.cells import is_number
 from daq_service.errors import InputError
-from daq_service.models.bundle_spec import SignalSpec
-from daq_service.models.errors import ModelError
-from daq_service.models.training.evaluation_splits import codes
-from daq_service.models.training.examples import Examples, Shelf, Texts, known_column
+from daq_service.formats.delimited import Table
+from daq_service.formats.delimited.cells import is_number
+from rigwatch_models.bundles.spec import SignalSpec
+from rigwatch_models.errors import ModelError
+from rigwatch_models.training.examples import Examples, Shelf, Texts, known_column
+from rigwatch_models.training.splits import codes
 
 MAX_LABEL = 200
 NUMBERS = (

@@ -11,17 +11,17 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from daq_service.datasets.cache import cached, stamp
-from daq_service.datasets.pieces import Piece
-from daq_service.drivers.block import Block, SourceInfo
+from daq_service.datasets.spans import Piece
 from daq_service.errors import InputError
-from daq_service.formats.reading import ReadOptions, open_recording
-from daq_service.models.bundle_spec import SignalSpec
-from daq_service.models.errors import ModelError
-from daq_service.models.front_ends import Extractor, Floats, build_front_end
-from daq_service.models.levels import LevelWatch
-from daq_service.models.sensors import sensor_faults
-from daq_service.models.windows import Cutter
+from daq_service.formats.readers.reading import ReadOptions, open_recording
 from daq_service.recording.run import Recording, is_run
+from rigwatch_drivers.block import Block, SourceInfo
+from rigwatch_models.bundles.front_ends import Extractor, Floats, build_front_end
+from rigwatch_models.bundles.spec import SignalSpec
+from rigwatch_models.errors import ModelError
+from rigwatch_models.signal.sensor_checks import sensor_faults
+from rigwatch_models.signal.standstill import LevelWatch
+from rigwatch_models.signal.windows import Cutter
 
 # A piece of fewer windows than FEW gets them OVERLAP times as close, to give a network more views.
 FEW, OVERLAP = 32, 4

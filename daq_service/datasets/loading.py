@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 
 from daq_service.datasets.manifests import listed_file, manifest_pieces
-from daq_service.datasets.pieces import Piece
 from daq_service.datasets.request import Request, selected
 from daq_service.datasets.runs import run_pieces, runs_in
 from daq_service.datasets.signals import signal_examples
+from daq_service.datasets.spans import Piece
 from daq_service.datasets.tables import table_examples
-from daq_service.delimited import Table, read_table
 from daq_service.errors import InputError
-from daq_service.models.bundle import Bundle
-from daq_service.models.training.examples import Examples, known_column
-from daq_service.models.training.options import Progress, silent
+from daq_service.formats.delimited import Table, read_table
+from rigwatch_models.bundles.bundle import Bundle
+from rigwatch_models.training.examples import Examples, known_column
+from rigwatch_models.training.options import Progress, silent
 
 _RECORDINGS = (".mat", ".tdms", ".wav", ".npy", ".h5", ".hdf5", ".uff", ".lvm", ".mcap")
 

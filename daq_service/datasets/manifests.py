@@ -6,11 +6,11 @@ from math import inf, isnan
 from pathlib import Path
 
 from daq_service.datasets.columns import check_labels, label_column, text_columns
-from daq_service.datasets.pieces import Piece
 from daq_service.datasets.request import Request, number, selected
-from daq_service.delimited import Table
+from daq_service.datasets.spans import Piece
 from daq_service.errors import InputError
-from daq_service.formats.options import listed, matching
+from daq_service.formats.delimited import Table
+from daq_service.formats.readers.options import listed, matching
 
 _EXPORTED = {"run", "step", "channels", "accelerometers", "currents"}
 

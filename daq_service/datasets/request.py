@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from daq_service.errors import InputError
-from daq_service.formats.reading import ReadOptions
-from daq_service.models.machine import Machine
-from daq_service.models.training.examples import Texts, known_column
+from daq_service.formats.readers.reading import ReadOptions
+from rigwatch_models.diagnostics.machine import Machine
+from rigwatch_models.training.examples import Texts, known_column
 
 _CONDITION = re.compile(r"\s*([^<>=!]+?)\s*(<=|>=|!=|==?|<|>)\s*(.*?)\s*", re.DOTALL)
 _ORDERS: dict[str, Callable[[float, float], bool]] = {

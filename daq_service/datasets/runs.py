@@ -4,10 +4,10 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from daq_service.datasets.pieces import Piece
 from daq_service.datasets.request import Request
+from daq_service.datasets.spans import Piece
 from daq_service.errors import InputError
-from daq_service.formats.reading import open_recording
+from daq_service.formats.readers.reading import open_recording
 from daq_service.recording.run import Run, is_run, list_runs, open_run
 from daq_service.recording.steps import Step
 

@@ -10,18 +10,18 @@ from pydantic import ValidationError
 from daq_service.datasets.cache import trim_cache
 from daq_service.datasets.columns import described_by
 from daq_service.datasets.extraction import Extracted, Reader, Survey
-from daq_service.datasets.pieces import Piece, group_names
 from daq_service.datasets.request import Request
+from daq_service.datasets.spans import Piece, group_names
 from daq_service.errors import InputError
-from daq_service.formats.options import listed
-from daq_service.models.bundle import Bundle
-from daq_service.models.bundle_spec import MAX_INPUTS, MAX_WINDOW, FrontEndSpec, Input, SignalSpec
-from daq_service.models.diagnostics.features import FEATURES
-from daq_service.models.front_ends import build_front_end
-from daq_service.models.resample import TRAINED_BANDWIDTH
-from daq_service.models.reservoir import draw_weights
-from daq_service.models.training.examples import Examples, Shelf
-from daq_service.models.training.options import Progress
+from daq_service.formats.readers.options import listed
+from rigwatch_models.bundles.bundle import Bundle
+from rigwatch_models.bundles.front_ends import build_front_end
+from rigwatch_models.bundles.spec import MAX_INPUTS, MAX_WINDOW, FrontEndSpec, Input, SignalSpec
+from rigwatch_models.diagnostics.features import FEATURES
+from rigwatch_models.signal.resampling import TRAINED_BANDWIDTH
+from rigwatch_models.signal.reservoir import draw_weights
+from rigwatch_models.training.examples import Examples, Shelf
+from rigwatch_models.training.options import Progress
 
 WINDOW = 8192
 SHORTEST_WINDOW = 128

@@ -14,12 +14,12 @@ from daq_service.datasets.columns import (
     text_columns,
 )
 from daq_service.datasets.request import Request, parse_condition, selected
-from daq_service.delimited import Table
 from daq_service.errors import InputError
-from daq_service.models.bundle import Bundle
-from daq_service.models.bundle_spec import FrontEndSpec, SignalSpec
-from daq_service.models.front_ends import Floats
-from daq_service.models.training.examples import Examples, Shelf, Texts, known_column
+from daq_service.formats.delimited import Table
+from rigwatch_models.bundles.bundle import Bundle
+from rigwatch_models.bundles.front_ends import Floats
+from rigwatch_models.bundles.spec import FrontEndSpec, SignalSpec
+from rigwatch_models.training.examples import Examples, Shelf, Texts, known_column
 
 # Rows that agree in all of these that the table has come from one recording.
 GROUPING = ("file", "group", "recording", "run", "step")

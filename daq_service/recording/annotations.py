@@ -8,7 +8,7 @@ from typing import Any, get_args
 from filelock import FileLock
 
 from daq_service.recording.lines import append_line, read_lines
-from daq_service.results import AlarmChange, MonitorKind
+from daq_service.scoring.results import AlarmChange, MonitorKind
 
 ANNOTATIONS = "annotations.jsonl"
 _LOCK_WAIT_S = 30

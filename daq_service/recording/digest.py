@@ -11,10 +11,10 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-from daq_service.drivers.block import Block, SourceInfo
 from daq_service.recording.codec import Stored
 from daq_service.recording.lines import decode_line, encode_line
-from daq_service.records import DriveLog, Event, Gap, RunEnd, StepLog
+from daq_service.recording.records import DriveLog, Event, Gap, RunEnd, StepLog
+from rigwatch_drivers.block import Block, SourceInfo
 
 _MARK_BYTES = 1 << 20  # a seek reads at most this much that it does not need
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from daq_service.recording.lines import read_lines
-from daq_service.records import RunHeader
+from daq_service.recording.records import RunHeader
 
 if sys.platform == "win32":
     import msvcrt

@@ -4,11 +4,11 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from daq_service.drivers.block import SourceInfo
 from daq_service.recording.annotations import Dropped
 from daq_service.recording.digest import Span
 from daq_service.recording.ranges import Range, merge, subtract
-from daq_service.records import Gap
+from daq_service.recording.records import Gap
+from rigwatch_drivers.block import SourceInfo
 
 DAMAGED = "damaged or missing on disk"
 UNFINISHED = "the recording was cut off"

@@ -11,7 +11,6 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from daq_service.drivers.block import Block, Samples, SourceInfo
 from daq_service.errors import InputError
 from daq_service.recording.annotations import Annotation, Dropped, Edit, follow_annotations
 from daq_service.recording.digest import Span, index_path
@@ -26,10 +25,19 @@ from daq_service.recording.folder import (
 from daq_service.recording.gaps import find_gaps, time_of
 from daq_service.recording.lines import read_lines
 from daq_service.recording.ranges import Range, merge, subtract
+from daq_service.recording.records import (
+    FORMAT_VERSION,
+    DriveLog,
+    Event,
+    Gap,
+    RunEnd,
+    RunHeader,
+    StepLog,
+)
 from daq_service.recording.segment import Segment
 from daq_service.recording.steps import Labels, Step, edited_steps, run_labels, step_ranges
 from daq_service.recording.verification import Inspection, Verification
-from daq_service.records import FORMAT_VERSION, DriveLog, Event, Gap, RunEnd, RunHeader, StepLog
+from rigwatch_drivers.block import Block, Samples, SourceInfo
 
 __all__ = ["Recording", "Run", "find_run", "is_run", "list_runs", "open_run", "trim"]
 

@@ -4,10 +4,10 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from pathlib import Path
 
-from daq_service.drivers.block import Block
 from daq_service.recording.chunks import Found, scan
 from daq_service.recording.digest import Contents, Digest, DriveLogs, Marks, Span, load_part
-from daq_service.records import DriveLog
+from daq_service.recording.records import DriveLog
+from rigwatch_drivers.block import Block
 
 
 class Segment:

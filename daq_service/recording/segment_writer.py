@@ -7,10 +7,10 @@ from pathlib import Path
 from mcap.opcode import Opcode
 from mcap.records import ChunkIndex, Statistics, SummaryOffset
 
-from daq_service.drivers.block import Block
 from daq_service.recording import chunks
 from daq_service.recording.codec import BLOCK_SCHEMA, Stored, define_channel, encode
 from daq_service.recording.digest import Digest
+from rigwatch_drivers.block import Block
 
 
 class SegmentWriter:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from daq_service.recording.annotations import Edit
 from daq_service.recording.digest import Span
-from daq_service.records import RunHeader, StepLog
+from daq_service.recording.records import RunHeader, StepLog
 
 
 @dataclass(frozen=True, slots=True)

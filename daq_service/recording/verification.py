@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from daq_service.drivers.block import Block
 from daq_service.recording import chunks
 from daq_service.recording.annotations import ANNOTATIONS
 from daq_service.recording.folder import DESCRIPTION
 from daq_service.recording.gaps import DAMAGED
 from daq_service.recording.lines import split_line
 from daq_service.recording.ranges import Range
+from daq_service.recording.records import Gap
 from daq_service.recording.segment import Segment
-from daq_service.records import Gap
+from rigwatch_drivers.block import Block
 
 
 @dataclass(frozen=True, slots=True)

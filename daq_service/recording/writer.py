@@ -7,14 +7,14 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from daq_service.drivers.block import Block, SourceInfo
 from daq_service.recording.codec import CHANNEL_IDS, FIRST_SOURCE_ID, Stored
 from daq_service.recording.digest import index_path
 from daq_service.recording.folder import DESCRIPTION, claim, new_run_id, segment_path, sync_folder
 from daq_service.recording.lines import append_line
+from daq_service.recording.records import Record, RunEnd, RunHeader
 from daq_service.recording.segment_writer import SegmentWriter
-from daq_service.records import Record, RunEnd, RunHeader
 from daq_service.settings.storage import Storage
+from rigwatch_drivers.block import Block, SourceInfo
 
 __all__ = ["RunWriter", "new_run_id"]
 

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from daq_service import models
 from daq_service.errors import InputError
-from daq_service.models.bundle import Bundle, BundleSpec
 from daq_service.settings.document import load_document
+from rigwatch_models import bundles
+from rigwatch_models.bundles.bundle import Bundle, BundleSpec
 
-STARTERS = Path(models.__file__).resolve().parent / "starter"
+STARTERS = Path(bundles.__file__).resolve().parent / "starters"
 STARTER_PREFIX = "starter:"
 
 

@@ -8,9 +8,9 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from daq_service.drivers.settings import DeviceSettings, LocalPath
 from daq_service.errors import InputError
 from daq_service.settings.yaml_tree import Node, read_tree
+from rigwatch_drivers.settings import DeviceSettings, LocalPath
 
 Schema = TypeVar("Schema", bound=BaseModel)
 Keys = tuple[str | int, ...]

@@ -6,8 +6,8 @@ from typing import Annotated, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from daq_service.delimited import read_table
 from daq_service.errors import InputError
+from daq_service.formats.delimited import read_table
 from daq_service.settings.document import Section
 
 SpeedRpm = Annotated[float, Field(ge=0, le=100_000)]

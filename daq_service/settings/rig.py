@@ -17,16 +17,16 @@ from pydantic import (
     model_validator,
 )
 
-from daq_service.drivers.fc302.settings import Fc302Settings
-from daq_service.drivers.ni.settings import NidaqmxSettings, NiLoadSettings
-from daq_service.drivers.settings import MAX_CHANNELS, ChannelSettings
-from daq_service.models.machine import Machine
 from daq_service.settings.alarms import AlarmSettings
 from daq_service.settings.document import FaultAt, Keys, RelativePath, Section, check_tree
 from daq_service.settings.limits import Limits, ManualLoadSettings
 from daq_service.settings.storage import Storage
 from daq_service.settings.yaml_tree import read_tree
-from daq_service.simulators.settings import (
+from rigwatch_drivers.fc302.settings import Fc302Settings
+from rigwatch_drivers.ni.settings import NidaqmxSettings, NiLoadSettings
+from rigwatch_drivers.settings import MAX_CHANNELS, ChannelSettings
+from rigwatch_models.diagnostics.machine import Machine
+from rigwatch_simulators.settings import (
     SimulatedDriveSettings,
     SimulatedLoadSettings,
     SimulationSettings,

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from daq_service.results import Row
+from daq_service.scoring.results import Row
 
 ESTIMATE_COLUMNS = (
     "run_id",

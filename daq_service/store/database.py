@@ -10,9 +10,9 @@ from sqlalchemy import ColumnElement, Table, delete, select
 
 from daq_service.recording.annotations import Edit
 from daq_service.recording.ranges import Range, merge
+from daq_service.recording.records import Gap
 from daq_service.recording.run import Run
-from daq_service.records import Gap
-from daq_service.results import AlarmChange, Row, Scored
+from daq_service.scoring.results import AlarmChange, Row, Scored
 from daq_service.store import tables
 from daq_service.store.errors import StoreError, UnusableDatabase
 from daq_service.store.link import Link, put

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from daq_service.results import Row
+from daq_service.scoring.results import Row
 from daq_service.store.columns import window_fields
 from daq_service.store.link import put
 from daq_service.store.rollups import mark_stale

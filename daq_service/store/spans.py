@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import Connection, bindparam, delete, select
 
 from daq_service.recording.ranges import Range, merge
-from daq_service.results import Scored
+from daq_service.scoring.results import Scored
 from daq_service.store.link import insert
 from daq_service.store.tables import scored_spans, storable
 

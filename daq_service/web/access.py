@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import Field
 
-from daq_service.discovery import proof_of
+from daq_service.client.discovery import proof_of
 from daq_service.web.commands import Body
 from daq_service.web.context import SIGN_IN_PATH, Context
 

@@ -12,7 +12,6 @@ from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from daq_service.errors import InputError, OperationError
-from daq_service.models.errors import ModelError
 from daq_service.web.access import access_routes
 from daq_service.web.commands import command_routes
 from daq_service.web.context import Context
@@ -21,6 +20,7 @@ from daq_service.web.guard import Guard
 from daq_service.web.history import history_routes
 from daq_service.web.live import live_routes
 from daq_service.web.schedules import schedule_routes
+from rigwatch_models.errors import ModelError
 
 STATIC = Path(__file__).with_name("static")
 

@@ -9,10 +9,10 @@ from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, HTTPException, Request
 from pydantic import BaseModel, ConfigDict, Field
 
+from daq_service.client.discovery import STAMP_HEADER
 from daq_service.control.bounds import Bounds
-from daq_service.discovery import STAMP_HEADER
-from daq_service.messages import COMMAND_LIFE_S, Command, Order, Reply, SetPoint, Start
-from daq_service.monitoring.service import Service
+from daq_service.control.messages import COMMAND_LIFE_S, Command, Order, Reply, SetPoint, Start
+from daq_service.service.service import Service
 from daq_service.settings.schedule import Schedule
 
 Name = Annotated[str | None, Field(max_length=200)]

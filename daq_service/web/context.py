@@ -7,7 +7,7 @@ from daq_service.web.credentials import Credentials
 from daq_service.web.freshness import Freshness
 
 if TYPE_CHECKING:
-    from daq_service.monitoring.service import Service
+    from daq_service.service.service import Service
 
 SIGN_IN_PATH = "/api/token"
 

@@ -8,7 +8,7 @@ import sys
 import time
 from pathlib import Path
 
-from daq_service.discovery import TOKEN_NAME
+from daq_service.client.discovery import TOKEN_NAME
 from daq_service.errors import InputError
 
 CODE_LIFE_S = 600.0

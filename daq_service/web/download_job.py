@@ -9,8 +9,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from daq_service.children import orders, when_released
 from daq_service.errors import InputError, OperationError
+from daq_service.processes.children import orders, when_released
 
 Export = Literal["estimates", "tdms", "hdf5", "mat", "csv"]
 
@@ -29,7 +29,7 @@ class Job(BaseModel):
 
 
 def _write_results(job: Job, out: Path) -> None:
-    from daq_service.formats.export import write_rows
+    from daq_service.formats.exporters.export import write_rows
     from daq_service.recording.run import open_run
     from daq_service.store.columns import ESTIMATE_COLUMNS
     from daq_service.store.database import Store
@@ -38,7 +38,7 @@ def _write_results(job: Job, out: Path) -> None:
     run = open_run(job.run)
     with Store(job.database_url) as store:
         if job.kind == "report":
-            from daq_service.reports.run_report import write_report
+            from daq_service.reports.run.report import write_report
 
             write_report(run, store, out / f"{job.run.name}.html", job.compare)
             return
@@ -55,8 +55,8 @@ def _write_results(job: Job, out: Path) -> None:
 
 
 def _write_samples(job: Job, out: Path) -> None:
-    from daq_service.formats.export import export_run, span_part, step_parts
-    from daq_service.formats.sinks import SINKS
+    from daq_service.formats.exporters.export import export_run, span_part, step_parts
+    from daq_service.formats.exporters.sinks import SINKS
     from daq_service.recording.run import open_run
 
     run = open_run(job.run)

@@ -11,9 +11,9 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from starlette.responses import FileResponse
 from starlette.types import Receive, Scope, Send
 
-from daq_service.children import Child
-from daq_service.monitoring.service import Service
+from daq_service.processes.children import Child
 from daq_service.recording.space import free_bytes
+from daq_service.service.service import Service
 from daq_service.web import download_job
 from daq_service.web.download_job import PRODUCT, REFUSAL, Export, Job
 from daq_service.web.history import run_folder

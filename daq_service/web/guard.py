@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from daq_service.discovery import STAMP_HEADER
+from daq_service.client.discovery import STAMP_HEADER
 from daq_service.web.context import SIGN_IN_PATH, Context
 
 BODY_LIMIT_BYTES = 64 * 1024

@@ -8,16 +8,16 @@ import numpy as np
 from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import Field, model_validator
 
-from daq_service.drivers.block import Block
-from daq_service.models.machine import Machine
-from daq_service.monitoring.service import Service
 from daq_service.recording.annotations import Attached, Edit, append_annotation
 from daq_service.recording.run import Run, is_run, open_run
+from daq_service.service.service import Service
 from daq_service.store.history import History
 from daq_service.store.trends import MAX_POINTS, Trend
 from daq_service.web.commands import Body, Name
 from daq_service.web.sharing import JsonResponse
 from daq_service.web.signals import SPECTRUM_S, SignalView, signal_view, wavelet_image
+from rigwatch_drivers.block import Block
+from rigwatch_models.diagnostics.machine import Machine
 
 LONGEST_SIGNAL_S = 10.0
 KEPT_KINDS = ("schedule", "manual", "replay")

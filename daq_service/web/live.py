@@ -7,14 +7,14 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query, Response
 
 from daq_service.control.bounds import Bounds
-from daq_service.models.bundle_spec import BundleSpec
-from daq_service.models.training.states import HEALTHY_WORDS
-from daq_service.monitoring.service import Service
-from daq_service.monitoring.status import ServiceStatus
-from daq_service.results import Row
+from daq_service.scoring.results import Row
+from daq_service.service.service import Service
+from daq_service.service.status import ServiceStatus
 from daq_service.web.metrics import CONTENT_TYPE, faults_of, render_metrics
 from daq_service.web.sharing import JsonResponse, Shared
 from daq_service.web.signals import SPECTRUM_S, SignalView, signal_view, wavelet_image
+from rigwatch_models.bundles.spec import BundleSpec
+from rigwatch_models.training.states import HEALTHY_WORDS
 
 LIVE_LIFE_S = 0.2
 SIGNAL_LIFE_S = 0.95

@@ -7,9 +7,9 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from daq_service.messages import RigState
-from daq_service.monitoring.status import ServiceStatus
-from daq_service.results import Row
+from daq_service.control.messages import RigState
+from daq_service.scoring.results import Row
+from daq_service.service.status import ServiceStatus
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 SILENT_SOURCE_S = 2.0

@@ -9,9 +9,9 @@ from typing import Any
 
 from fastapi import APIRouter, HTTPException, Response
 
-from daq_service.control.plan import Summary, load_checked, preview, summarise
+from daq_service.control.schedule.check import Summary, load_checked, preview, summarise
 from daq_service.errors import InputError
-from daq_service.monitoring.service import Service
+from daq_service.service.service import Service
 from daq_service.settings.schedule import QUANTITIES
 from daq_service.settings.yaml_tree import read_tree
 from daq_service.web.sharing import JsonResponse

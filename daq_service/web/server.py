@@ -12,7 +12,7 @@ from os import getpid
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from daq_service.discovery import Announcement, announce
+from daq_service.client.discovery import Announcement, announce
 from daq_service.errors import InputError, OperationError
 from daq_service.web.context import SIGN_IN_PATH, Context
 from daq_service.web.credentials import Credentials
@@ -21,7 +21,7 @@ from daq_service.web.freshness import Freshness
 if TYPE_CHECKING:
     import uvicorn
 
-    from daq_service.monitoring.service import Service
+    from daq_service.service.service import Service
     from daq_service.settings.rig import Rig
 
 log = logging.getLogger(__name__)

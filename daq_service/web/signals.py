@@ -7,16 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from daq_service.drivers.block import Channel, Samples
-from daq_service.models.bundle import Bundle
-from daq_service.models.diagnostics.spectra import (
+from rigwatch_drivers.block import Channel, Samples
+from rigwatch_models.bundles.bundle import Bundle
+from rigwatch_models.bundles.front_ends import Extractor
+from rigwatch_models.diagnostics.machine import Machine
+from rigwatch_models.signal.spectra import (
     Floats,
     envelope_spectrum,
     impulsive_band,
     spectrum,
 )
-from daq_service.models.front_ends import Extractor
-from daq_service.models.machine import Machine
 
 COLUMNS = 700  # about a plot's width in pixels
 SPECTRUM_S = 1.0

@@ -1,8 +1,8 @@
 import pytest
 
+from daq_service.alarms.baselines import learn_baselines
+from daq_service.alarms.engine import Alarms
 from daq_service.errors import InputError
-from daq_service.monitoring.alarms import Alarms
-from daq_service.monitoring.baselines import learn_baselines
 from daq_service.settings.alarms import AlarmSettings
 from daq_service.store.database import Store
 from tests.rows import indicators

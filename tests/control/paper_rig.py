@@ -1,11 +1,11 @@
 """A sequencer on an injected clock, with a plant that does what it is told."""
 
 from daq_service.control.bounds import Bounds
-from daq_service.control.outlook import conditions_of
-from daq_service.control.playhead import Plant
+from daq_service.control.messages import Order, Start
+from daq_service.control.progress import conditions_of
+from daq_service.control.schedule.step_timer import Plant
 from daq_service.control.sequencer import Moment, Sequencer
-from daq_service.messages import Order, Start
-from daq_service.records import StepLog
+from daq_service.recording.records import StepLog
 from daq_service.settings.limits import Limits
 from daq_service.settings.schedule import Schedule
 

@@ -5,9 +5,9 @@ from itertools import product
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from daq_service.control.messages import SetPoint, Start
 from daq_service.control.sequencer import BeginRun, EndRun
-from daq_service.messages import SetPoint, Start
-from daq_service.records import StepLog
+from daq_service.recording.records import StepLog
 from tests.control.paper_rig import BOUNDS, PaperRig, schedule
 
 SHORT = schedule(

@@ -9,13 +9,13 @@ import pytest
 from daq_service.control.interlocks import mixture_fault
 from daq_service.control.journal import DIED, FILE_NAME, Entry, read_entry, write_entry
 from daq_service.control.loop import Controller
+from daq_service.control.messages import Order, SetPoint, Start
 from daq_service.control.safe_state import make_safe
-from daq_service.drivers.block import SourceInfo
-from daq_service.messages import Order, SetPoint, Start
-from daq_service.records import DriveLog, Event, StepLog
+from daq_service.recording.records import DriveLog, Event, StepLog
 from daq_service.settings.limits import Limits
 from daq_service.settings.rig import Rig
-from daq_service.simulators.rig import SimulatedRig
+from rigwatch_drivers.block import SourceInfo
+from rigwatch_simulators.rig import SimulatedRig
 from tests.control.paper_rig import schedule
 from tests.harness import wait_for
 

@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
+from daq_service.control.messages import SetPoint, Start
 from daq_service.control.sequencer import BeginRun, EndRun
-from daq_service.messages import SetPoint, Start
 from tests.control.paper_rig import BOUNDS, PaperRig, schedule
 
 POINT = {"speed_rpm": 600, "load_percent": 50, "settle_s": 1, "record_s": 4}

@@ -2,9 +2,9 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from daq_service.drivers.fc302.drive import Fc302Drive
-from daq_service.drivers.ni.source import NidaqmxSource
 from daq_service.simulators.bench import Bench
+from rigwatch_drivers.fc302.drive import Fc302Drive
+from rigwatch_drivers.ni.source import NidaqmxSource
 
 
 @pytest.fixture

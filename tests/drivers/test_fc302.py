@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from daq_service.drivers.errors import DeviceError, DeviceSetupError
-from daq_service.drivers.fc302.alarms import in_words
-from daq_service.drivers.fc302.checks import Scale
+from rigwatch_drivers.errors import DeviceError, DeviceSetupError
+from rigwatch_drivers.fc302.alarms import in_words
+from rigwatch_drivers.fc302.checks import Scale
 from tests.harness import wait_for
 
 RUN, STOP, COAST = 0x047C, 0x043C, 0x0434

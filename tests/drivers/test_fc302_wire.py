@@ -8,12 +8,12 @@ from contextlib import closing
 
 import pytest
 
-from daq_service.drivers.errors import DeviceError, DeviceSetupError
-from daq_service.drivers.fc302.drive import Fc302Drive
-from daq_service.drivers.fc302.link import Link, LostFrameError, RefusedError
-from daq_service.drivers.fc302.parameters import read_parameter
-from daq_service.drivers.fc302.process_data import ProcessData
-from daq_service.drivers.fc302.settings import Fc302Settings
+from rigwatch_drivers.errors import DeviceError, DeviceSetupError
+from rigwatch_drivers.fc302.drive import Fc302Drive
+from rigwatch_drivers.fc302.link import Link, LostFrameError, RefusedError
+from rigwatch_drivers.fc302.parameters import read_parameter
+from rigwatch_drivers.fc302.process_data import ProcessData
+from rigwatch_drivers.fc302.settings import Fc302Settings
 from tests.drivers.test_fc302 import RUN, STOP, hold, spin_up, words
 from tests.harness import free_port, wait_for
 

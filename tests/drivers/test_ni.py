@@ -10,12 +10,12 @@ import pytest
 from nidaqmx.constants import Coupling, TerminalConfiguration
 from nidaqmx.stream_readers import AnalogMultiChannelReader
 
-from daq_service.drivers.errors import DeviceError, DeviceSetupError
-from daq_service.drivers.ni.connection import Connection
-from daq_service.drivers.ni.load import NiLoad
-from daq_service.drivers.ni.source import NidaqmxSource
 from daq_service.simulators.bench import CHANNELS, Bench
-from daq_service.simulators.sensors import COUNTER_PERIOD
+from rigwatch_drivers.errors import DeviceError, DeviceSetupError
+from rigwatch_drivers.ni.connection import Connection
+from rigwatch_drivers.ni.load import NiLoad
+from rigwatch_drivers.ni.source import NidaqmxSource
+from rigwatch_simulators.sensors import COUNTER_PERIOD
 from tests.harness import wait_for
 
 
@@ -306,7 +306,7 @@ def test_acquiring_neither_forks_nor_registers_callbacks():
     """
     script = """if True:
         import sys
-        from daq_service.drivers.ni.source import NidaqmxSource
+        from rigwatch_drivers.ni.source import NidaqmxSource
         from daq_service.simulators.bench import Bench
         events = []
         sys.addaudithook(lambda event, _: events.append(event))

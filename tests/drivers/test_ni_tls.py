@@ -4,10 +4,10 @@ from contextlib import closing
 
 import pytest
 
-from daq_service.drivers.errors import DeviceError, DeviceSetupError
-from daq_service.drivers.ni.source import NidaqmxSource
 from daq_service.simulators.bench import Bench
-from daq_service.simulators.ni.server import ServerTls
+from rigwatch_drivers.errors import DeviceError, DeviceSetupError
+from rigwatch_drivers.ni.source import NidaqmxSource
+from rigwatch_simulators.ni.server import ServerTls
 from tests.harness import missing
 
 

@@ -4,8 +4,8 @@ import sys
 import pytest
 from pydantic import ValidationError
 
-from daq_service.drivers.fc302.settings import Fc302Settings
-from daq_service.drivers.ni.settings import NidaqmxSettings, NiLoadSettings
+from rigwatch_drivers.fc302.settings import Fc302Settings
+from rigwatch_drivers.ni.settings import NidaqmxSettings, NiLoadSettings
 
 DRIVE = {"driver": "fc302", "max_speed_rpm": 1500}
 LOAD = {"driver": "nidaqmx", "output": "Dev1/ao0", "volts_at_0_percent": 0, "safe_volts": 0}
@@ -47,7 +47,7 @@ def test_certificates_lie_beside_the_rig_file(tmp_path):
 
 def test_settings_import_no_hardware_library():
     script = (
-        "import sys, daq_service.simulators.settings;"
+        "import sys, rigwatch_simulators.settings;"
         "print({'nidaqmx', 'grpc', 'pymodbus'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

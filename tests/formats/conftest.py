@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from daq_service.formats.reading import ReadOptions, open_recording
+from daq_service.formats.readers.reading import ReadOptions, open_recording
 
 
 @pytest.fixture(scope="session")

@@ -9,11 +9,11 @@ from nptdms import TdmsFile
 from scipy.io import loadmat
 
 from daq_service import open_run
-from daq_service.delimited import read_table
 from daq_service.errors import InputError
-from daq_service.formats.export import export_run, span_part, step_parts
-from daq_service.formats.per_step import export_steps
-from daq_service.formats.reading import ReadOptions, open_recording
+from daq_service.formats.delimited import read_table
+from daq_service.formats.exporters.export import export_run, span_part, step_parts
+from daq_service.formats.exporters.per_step import export_steps
+from daq_service.formats.readers.reading import ReadOptions, open_recording
 from daq_service.recording.annotations import Edit, append_annotation
 from daq_service.recording.gaps import DAMAGED
 from tests.runs import FAST, SLOW, full_run, signal

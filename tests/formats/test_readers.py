@@ -11,8 +11,8 @@ from nptdms import ChannelObject, TdmsFile, TdmsWriter
 from scipy.io import loadmat, savemat
 
 from daq_service.errors import InputError
-from daq_service.formats.inspection import describe
-from daq_service.formats.reading import ReadOptions, open_recording
+from daq_service.formats.readers.inspection import describe
+from daq_service.formats.readers.reading import ReadOptions, open_recording
 from tests.harness import rigwatch
 
 X = np.random.default_rng(0).normal(size=(2, 3000)).astype(np.float32)

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from daq_service.delimited import read_table, spreadsheet_text
 from daq_service.errors import InputError
-from daq_service.formats.reading import open_recording
+from daq_service.formats.delimited import read_table, spreadsheet_text
+from daq_service.formats.readers.reading import open_recording
 
 X = np.round(np.random.default_rng(0).normal(size=(2, 40)), 3)
 ROWS = "".join(f"{n / 1000:.3f},{a:.3f},{b:.3f}\n" for n, (a, b) in enumerate(X.T))

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from daq_service import open_run
 from daq_service.recording.chunks import scan
 from daq_service.recording.gaps import DAMAGED, UNFINISHED
-from daq_service.records import Gap
+from daq_service.recording.records import Gap
 from tests.runs import FAST, SLOW, T0, assert_accounted, begin, block, finish, full_run, plain_run
 
 

@@ -2,8 +2,8 @@ import shutil
 
 from daq_service import open_run
 from daq_service.recording.annotations import Kept, append_annotation
+from daq_service.recording.records import DriveLog
 from daq_service.recording.retention import NOT_KEPT, ROLLED_OVER, ROLLED_OVER_UNSCORED, Retention
-from daq_service.records import DriveLog
 from daq_service.settings.storage import Storage
 from tests.runs import FAST, READING, T0, TICK_NS, assert_accounted, begin, block, finish, plain_run
 

@@ -14,9 +14,9 @@ from daq_service import open_run
 from daq_service.errors import InputError
 from daq_service.recording import chunks
 from daq_service.recording.annotations import Edit, append_annotation, read_annotations
+from daq_service.recording.records import DriveLog, Event, Gap, StepLog
 from daq_service.recording.run import find_run
 from daq_service.recording.writer import RunWriter
-from daq_service.records import DriveLog, Event, Gap, StepLog
 from tests.runs import FAST, SLOW, T0, TICK_NS, begin, block, finish, full_run, plain_run, signal
 
 

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from daq_service.simulators.clock import SteppedClock
-from daq_service.simulators.fc302.inverter import Inverter
-from daq_service.simulators.fc302.registers import Registers
-from daq_service.simulators.fc302.wire import Wire
-from daq_service.simulators.plant import Plant
-from daq_service.simulators.settings import SimulationSettings
+from rigwatch_simulators.clock import SteppedClock
+from rigwatch_simulators.fc302.inverter import Inverter
+from rigwatch_simulators.fc302.registers import Registers
+from rigwatch_simulators.fc302.wire import Wire
+from rigwatch_simulators.plant import Plant
+from rigwatch_simulators.settings import SimulationSettings
 
 RUN = "01 06 C3 4F 04 7C 87 78"
 STOP = "01 06 C3 4F 04 3C 86 88"

@@ -8,13 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.signal import hilbert
 
-from daq_service.drivers.errors import DeviceError
-from daq_service.simulators.clock import SteppedClock
-from daq_service.simulators.plant import Plant
-from daq_service.simulators.sensors import COUNTER_PERIOD
-from daq_service.simulators.settings import SimulationSettings, SimulatorSettings
-from daq_service.simulators.source import SimulatedSource
-from daq_service.simulators.track import Track
+from rigwatch_drivers.errors import DeviceError
+from rigwatch_simulators.clock import SteppedClock
+from rigwatch_simulators.plant import Plant
+from rigwatch_simulators.sensors import COUNTER_PERIOD
+from rigwatch_simulators.settings import SimulationSettings, SimulatorSettings
+from rigwatch_simulators.source import SimulatedSource
+from rigwatch_simulators.track import Track
 
 RATE = 51_200
 KINDS = ("accelerometer", "current", "current", "current", "tachometer", "voltage")

@@ -6,14 +6,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from daq_service.drivers.protocols import DriveReading
 from daq_service.recording.annotations import Edit, append_annotation
-from daq_service.records import DriveLog, Event, Gap, StepLog
-from daq_service.results import AlarmChange, Scored
+from daq_service.recording.records import DriveLog, Event, Gap, StepLog
+from daq_service.scoring.results import AlarmChange, Scored
 from daq_service.store import database, tables
 from daq_service.store.columns import ESTIMATE_COLUMNS, estimate_fields
 from daq_service.store.database import StoreError
 from daq_service.store.history import History
+from rigwatch_drivers.protocols import DriveReading
 from tests.rows import OUTER, START_NS, ask, diagnosis, indicators, record_run, row
 
 DESIGNED = "run_id channel model first_sample time status label confidence severity anomaly_score"

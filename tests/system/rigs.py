@@ -8,9 +8,9 @@ from contextlib import closing, contextmanager, suppress
 import psutil
 import yaml
 
-from daq_service.inference.attachments import attached_tasks
-from daq_service.inference.scoring import monitor_for
 from daq_service.recording.run import list_runs, open_run
+from daq_service.scoring.attachments import attached_tasks
+from daq_service.scoring.jobs import monitor_for
 from tests.harness import RIGWATCH, wait_for
 
 RESULT = "channel, model, first_sample, status, label, severity, anomaly_score, speed_rpm, step"

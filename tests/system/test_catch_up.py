@@ -23,8 +23,8 @@ from tests.system.rigs import (
 
 POISON = """
 import os, sys
-if "daq_service.inference.worker" in sys.orig_argv:
-    from daq_service.inference import scoring
+if "daq_service.scoring.worker" in sys.orig_argv:
+    from daq_service.scoring import jobs as scoring
     score_job = scoring.score_job
     def crash_on_one_window(job, samples):
         starts = [job.contexts[index].first_sample for index in job.context_of]

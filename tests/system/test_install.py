@@ -42,7 +42,12 @@ def test_the_installed_package_runs_the_demo(tmp_path, requirement):
     offline = ("--no-deps", "--no-index", "--no-build-isolation", "--ignore-installed")
     call(python, "-m", "pip", "install", *offline, requirement(tmp_path), cwd=tmp_path)
     installed = {path.name for path in packages.iterdir() if path.suffix == ""}
-    assert installed == {"daq_service"}
+    assert installed == {
+        "daq_service",
+        "rigwatch_drivers",
+        "rigwatch_models",
+        "rigwatch_simulators",
+    }
 
     work = tmp_path / "work"
     (work / "config").mkdir(parents=True)

@@ -9,7 +9,7 @@ import psutil
 import yaml
 
 from daq_service.cli.prepare import write_examples
-from daq_service.client import Client
+from daq_service.client.connection import Client
 from daq_service.errors import OperationError
 from tests.harness import RIGWATCH, wait_for
 

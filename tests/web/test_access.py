@@ -10,7 +10,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from daq_service.client import Client
+from daq_service.client.connection import Client
 from daq_service.errors import InputError, OperationError
 from daq_service.web.credentials import Credentials
 from daq_service.web.server import WebServer

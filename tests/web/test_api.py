@@ -14,8 +14,8 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from daq_service.control.messages import COMMAND_LIFE_S
 from daq_service.errors import InputError
-from daq_service.messages import COMMAND_LIFE_S
 from tests.harness import rigwatch, wait_for
 from tests.web.system import STEADY, System, one_channel
 

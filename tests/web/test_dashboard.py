@@ -8,7 +8,7 @@ import time
 import pytest
 from playwright.sync_api import expect
 
-from daq_service.client import Client
+from daq_service.client.connection import Client
 from tests.harness import wait_for
 from tests.rows import OUTER, START_NS, diagnosis, indicators
 from tests.web.browser import TABLET, chromium, watched_page

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from daq_service.drivers.block import Channel
-from daq_service.models.machine import Machine
 from daq_service.web.signals import COLUMNS, signal_view
+from rigwatch_drivers.block import Channel
+from rigwatch_models.diagnostics.machine import Machine
 
 RATE_HZ = 51200
 CHANNEL = Channel("z", "accelerometer", "g")

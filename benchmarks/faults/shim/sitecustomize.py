@@ -61,8 +61,8 @@ def _open_path(path, mode="r", *arguments, **options):
 
 def _bear_witness() -> None:
     from daq_service.recording.writer import RunWriter
-    from daq_service.simulators.sensors import COUNTER_PERIOD
-    from daq_service.simulators.source import SimulatedSource
+    from rigwatch_simulators.sensors import COUNTER_PERIOD
+    from rigwatch_simulators.source import SimulatedSource
 
     begin, read = RunWriter.__init__, SimulatedSource.read
 

@@ -1,0 +1,134 @@
+"""What passes between the service and the acquisition process."""
+
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from daq_service.control.messages import Command, ControlStatus, Reply, Start
+from daq_service.formats.readers.reading import ReadOptions
+from daq_service.processes.sockets import Codec, Endpoint
+from daq_service.recording.records import DriveLog, Event, Gap, RunEnd, RunHeader, RunKind, StepLog
+from rigwatch_drivers.block import Block, Conditions, Samples, SourceInfo
+
+HUNG_S = 10.0  # for one pass of the control loop: far beyond any exchange with the drive
+LINK_QUEUE = 200  # messages
+FEED_QUEUE = 16  # messages at each end: a few seconds of blocks
+
+
+@dataclass(frozen=True, slots=True)
+class Playback:
+    path: str
+    options: ReadOptions
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    """The process's orders, read from its standard input. If that input closes, it trips."""
+
+    job: Literal["acquire", "replay", "make_safe"]
+    rig_path: str
+    rig_document: dict[str, Any]
+    link: Endpoint
+    feed: Endpoint
+    expected: Start | None = None  # opens this schedule's run at once, and no rolling buffer
+    restarted_because: str | None = None
+    playbacks: tuple[Playback, ...] = ()
+    pace: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """A heartbeat from the service, which may carry a command."""
+
+    sent_monotonic: float
+    number: int = 0
+    command: Annotated[Command, Field(discriminator="action")] | None = None
+    shutdown: str | None = None  # why the process is to stop the motor and end
+
+
+@dataclass(frozen=True, slots=True)
+class SourceState:
+    name: str
+    info: SourceInfo | None
+    age_s: float | None
+    fault: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    control: ControlStatus
+    control_age_s: float  # since the control loop last turned
+    run_id: str | None
+    run_kind: RunKind | None
+    sources: tuple[SourceState, ...] = ()
+    recorder_fault: str | None = None
+    blocks_address: str | None = None
+    restart_wanted: str | None = None
+    refusal: str | None = None  # a source cannot work as the rig file says
+    tag: Literal["report"] = "report"
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    number: int
+    reply: Reply
+    tag: Literal["answer"] = "answer"
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """The process cannot do its job, and starting it again would not help."""
+
+    text: str
+    bad_input: bool
+    tag: Literal["failure"] = "failure"
+
+
+@dataclass(frozen=True, slots=True)
+class BlockHeader:
+    """Followed by a frame of little-endian float32, channel after channel."""
+
+    source: SourceInfo
+    number: int
+    first_sample: int
+    stretch_start: int
+    time_ns: int
+    conditions: Conditions
+    read_monotonic: float
+
+    @classmethod
+    def of(cls, info: SourceInfo, block: Block, read_monotonic: float) -> "BlockHeader":
+        place = (block.number, block.first_sample, block.stretch_start, block.time_ns)
+        return cls(info, *place, block.conditions, read_monotonic)
+
+    def block(self, samples: Samples) -> Block:
+        place = (self.number, self.first_sample, self.stretch_start, self.time_ns)
+        return Block(self.source.name, *place, self.conditions, samples)
+
+
+Entry = RunHeader | SourceInfo | DriveLog | StepLog | Event | Gap | RunEnd
+
+
+@dataclass(frozen=True, slots=True)
+class Fed:
+    """Something that is already on disk. The service reads back whatever it misses."""
+
+    run_id: str
+    block: BlockHeader | None = None
+    entry: Entry | None = None
+
+
+def refusal(text: str) -> Future[Reply]:
+    answer: Future[Reply] = Future()
+    answer.set_result(Reply(False, text))
+    return answer
+
+
+LAUNCHES: Codec[Launch] = Codec(Launch)
+REQUESTS: Codec[Request] = Codec(Request)
+NEWS: Codec[Report | Answer | Failure] = Codec(
+    Annotated[Report | Answer | Failure, Field(discriminator="tag")]
+)
+FEED: Codec[Fed] = Codec(Fed)

@@ -1,0 +1,1 @@
+"""Recordings played in place of devices."""

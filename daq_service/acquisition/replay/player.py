@@ -1,0 +1,117 @@
+"""Replay: each recording becomes a run of its own. No device is opened."""
+
+import threading
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+from daq_service.acquisition.feed import Feed
+from daq_service.acquisition.protocol import Entry, Launch, Playback, Report, Request, refusal
+from daq_service.acquisition.replay.source import Pace
+from daq_service.control.messages import ControlStatus, Reply
+from daq_service.formats.readers.reading import open_recording
+from daq_service.recording.records import DriveLog, Gap, Outcome, RunEnd, RunHeader
+from daq_service.recording.run import Recording, Run
+from daq_service.recording.shaft_motion import observed_blocks
+from daq_service.recording.writer import RunWriter, new_run_id
+from daq_service.settings.rig import Rig
+from rigwatch_drivers.block import SourceInfo
+
+SYNC_EVERY_S = 1.0
+
+
+class Player:
+    """Unlike a live source, a recording can wait, so it goes no faster than it is scored."""
+
+    def __init__(self, rig: Rig, launch: Launch, feed: Feed) -> None:
+        self._rig = rig
+        self._launch = launch
+        self._feed = feed
+        self._run_id: str | None = None
+        self._stopping = threading.Event()
+        self._playing = ThreadPoolExecutor(1, "player").submit(self._play_all)
+
+    @property
+    def finished(self) -> bool:
+        """Raises whatever ended the playback early."""
+        return self._playing.done() and self._playing.result()
+
+    def handle(self, request: Request) -> Future[Reply] | None:
+        return refusal("A replay has no motor; end it with Ctrl-C.") if request.command else None
+
+    def report(self) -> Report:
+        control = ControlStatus("idle", at_rest=True, simulated=True)
+        return Report(control, 0.0, self._run_id, "replay")
+
+    def end(self, cause: str, *, trip: bool) -> None:
+        self._stopping.set()
+
+    def _play_all(self) -> bool:
+        try:
+            for playback in self._launch.playbacks:
+                if not self._stopping.is_set():
+                    self._play(playback)
+        finally:
+            self._feed.close()
+        return True
+
+    def _play(self, playback: Playback) -> None:
+        recording = open_recording(Path(playback.path), playback.options)
+        now_ns = time.time_ns()
+        header = RunHeader(new_run_id(now_ns), "replay", self._rig.name, now_ns)
+        if isinstance(recording, Run):
+            header = replace(recording.header, run_id=header.run_id, started_ns=now_ns)
+        header = replace(header, kind="replay", replay_of=playback.path)
+        self._run_id = header.run_id
+        writer = RunWriter(self._rig.runs_dir, header, self._rig.storage)
+        outcome: Outcome = "failed"
+        try:
+            self._announce(header.run_id, header)
+            self._copy(recording, writer, header.run_id)
+            outcome = "stopped" if self._stopping.is_set() else "completed"
+        finally:
+            writer.close(end := RunEnd(time.time_ns(), outcome))
+            self._announce(header.run_id, end)
+
+    def _copy(self, recording: Recording, writer: RunWriter, run_id: str) -> None:
+        sources = recording.sources
+        for info in sources.values():
+            writer.write(info)
+            self._announce(run_id, info)
+        if isinstance(recording, Run):
+            for record in recording.records():
+                if not isinstance(record, SourceInfo | Gap | RunHeader | RunEnd):
+                    writer.write(record)
+                    if not isinstance(record, DriveLog):
+                        self._announce(run_id, record)
+        pace = Pace(self._launch.pace)
+        ends = dict.fromkeys(sources, 0)
+        numbers = dict.fromkeys(sources, 0)
+        synced = time.monotonic()
+        for block in observed_blocks(recording):
+            info = sources[block.source]
+            if self._stopping.wait(pace.wait_s(block, info.sample_rate_hz)):
+                return
+            if block.first_sample != ends[info.name]:
+                cause = "not in the replayed recording"
+                writer.write(
+                    Gap(block.time_ns, info.name, ends[info.name], block.first_sample, cause)
+                )
+            conditions = replace(block.conditions, keep=True)
+            block = replace(block, number=numbers[info.name], conditions=conditions)
+            writer.write(block)
+            ends[info.name], numbers[info.name] = block.end_sample, block.number + 1
+            if time.monotonic() - synced > SYNC_EVERY_S:
+                writer.sync()
+                synced = time.monotonic()
+            self._wait_for_room()
+            self._feed.block(run_id, info, block, time.monotonic())
+
+    def _announce(self, run_id: str, entry: Entry) -> None:
+        self._wait_for_room()
+        self._feed.entry(run_id, entry)
+
+    def _wait_for_room(self) -> None:
+        while not (self._feed.has_room(0.2) or self._stopping.is_set()):
+            pass

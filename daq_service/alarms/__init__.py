@@ -1,0 +1,1 @@
+"""Results to alarms: rules, baselines and notifications."""

@@ -1,0 +1,108 @@
+"""The life of each alarm: raised, changed in level, cleared, acknowledged."""
+
+import hashlib
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+
+from daq_service.alarms.gauge import Level
+from daq_service.scoring.results import AlarmChange
+from daq_service.service.status import ActiveAlarm
+from daq_service.settings.alarms import Action
+
+Key = tuple[str, str | None]  # rule and channel
+
+RANK: dict[Level | None, int] = {None: 0, "warning": 1, "alarm": 2}
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """Record the change, and do what it asks. A stop is for the change's run and no other."""
+
+    change: AlarmChange
+    actions: frozenset[Action] = frozenset()
+
+
+class AlarmBook:
+    """Holds one alarm for each key. One that is both cleared and acknowledged leaves it."""
+
+    def __init__(self) -> None:
+        self._alarms: dict[Key, ActiveAlarm] = {}
+
+    def active(self) -> tuple[ActiveAlarm, ...]:
+        """The most pressing first."""
+        return tuple(
+            sorted(
+                self._alarms.values(),
+                key=lambda a: (a.cleared, a.acknowledged, -RANK[a.raised.level], -a.raised.time_ns),
+            )
+        )
+
+    def holding(self, key: Key) -> AlarmChange | None:
+        alarm = self._alarms.get(key)
+        return alarm.raised if alarm and not alarm.cleared else None
+
+    def held_keys(self) -> list[Key]:
+        return [key for key, alarm in self._alarms.items() if not alarm.cleared]
+
+    def restore(self, changes: Iterable[AlarmChange]) -> None:
+        for change in changes:
+            self._enter(change)
+
+    def raise_(
+        self,
+        key: Key,
+        level: Level,
+        text: str,
+        when: tuple[str, int],
+        actions: Collection[Action],
+        value: float | None = None,
+    ) -> list[Notice]:
+        """`when` is the run and the time. Only a rise in level sets off the actions."""
+        run_id, time_ns = when
+        notices, held = [], self.holding(key)
+        if held and held.run_id != run_id:  # each run's history is complete in itself
+            notices, held = self.clear(key, time_ns, "goes on in the next run"), None
+        if held and held.level == level:
+            return []
+        unique = repr((key, when)).encode(errors="replace")
+        alarm_id = held.alarm_id if held else hashlib.sha256(unique).hexdigest()[:12]
+        due = set() if held and RANK[held.level] > RANK[level] else set(actions)
+        if level != "alarm":
+            due.discard("stop")
+        change = AlarmChange(time_ns, alarm_id, run_id, *key, "raised", level, text, value)
+        return [*notices, self._enter(change, due)]
+
+    def clear(
+        self, key: Key, time_ns: int, why: str = "", actions: Collection[Action] = ()
+    ) -> list[Notice]:
+        if not (held := self.holding(key)):
+            return []
+        text = f"{held.text}; {why}" if why else held.text
+        change = replace(held, time_ns=max(time_ns, held.time_ns), change="cleared", text=text)
+        return [self._enter(change, set(actions) & {"notify"})]
+
+    def acknowledge(self, alarm_id: str | None, time_ns: int) -> list[Notice]:
+        return [
+            self._enter(
+                replace(raised, time_ns=max(time_ns, raised.time_ns), change="acknowledged")
+            )
+            for alarm in self.active()
+            if not alarm.acknowledged and alarm_id in (None, (raised := alarm.raised).alarm_id)
+        ]
+
+    def _enter(self, change: AlarmChange, actions: Iterable[Action] = ()) -> Notice:
+        key = change.rule, change.channel
+        alarm = self._alarms.get(key)
+        if alarm and alarm.raised.alarm_id != change.alarm_id:
+            alarm = None
+        if change.change == "raised":
+            # A rise in level is news, and must be acknowledged again.
+            seen = alarm and alarm.acknowledged and RANK[change.level] < RANK[alarm.raised.level]
+            self._alarms[key] = ActiveAlarm(change, cleared=False, acknowledged=bool(seen))
+        elif alarm:
+            cleared = alarm.cleared or change.change == "cleared"
+            acknowledged = alarm.acknowledged or change.change == "acknowledged"
+            self._alarms[key] = ActiveAlarm(alarm.raised, cleared, acknowledged)
+            if cleared and acknowledged:
+                del self._alarms[key]
+        return Notice(change, frozenset(actions))

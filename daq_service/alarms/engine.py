@@ -1,0 +1,261 @@
+"""Turns results into alarms. Free of I/O and of clocks: every call returns what is to be done.
+
+There is one alarm for each rule and channel, at the highest level that any monitor has reached.
+
+- Each run is judged afresh. An alarm from the run before stays up until the new run has either
+  confirmed it, which raises it again with its actions, or cleared it.
+- Rows that arrive behind newer ones are judged on their own. What they show is over by then, so it
+  is raised and cleared at once, and stays listed until somebody acknowledges it.
+- Only rows of the open run can stop the rig.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+
+from daq_service.alarms.baselines import Baselines
+from daq_service.alarms.book import RANK, AlarmBook, Key, Notice
+from daq_service.alarms.gauge import Gauge, Level
+from daq_service.alarms.readings import (
+    Reading,
+    applies,
+    covers,
+    describe,
+    quantities,
+    read,
+)
+from daq_service.scoring.results import AlarmChange, Row
+from daq_service.service.status import ActiveAlarm
+from daq_service.settings.alarms import DEFAULT_RULES, STATES, Action, AlarmSettings, Rule
+from daq_service.store.columns import model_name
+
+__all__ = ["Alarms", "Notice"]
+
+Series = tuple[str, str]  # channel and model
+
+# An alarm from before a restart or a reload is cleared if nothing has looked at it for this long.
+ORPHAN_S = 120.0
+LATE_RUNS_KEPT = 8
+_LEVELS: tuple[Level, ...] = ("alarm", "warning")
+_MOST_NAMED = 4
+
+
+@dataclass(slots=True)
+class _Late:
+    gauges: dict[tuple[Key, str], Gauge] = field(default_factory=dict)
+    reported: dict[Key, Level] = field(default_factory=dict)
+
+
+class Alarms:
+    """Not thread-safe."""
+
+    def __init__(self, settings: AlarmSettings, baselines: Baselines | None = None) -> None:
+        self._book = AlarmBook()
+        self._heard: set[Series] = set()  # since the last tick
+        self._heard_s: dict[Series, float] = {}
+        self._rules: dict[str, Rule] = {}
+        self.configure(settings, baselines, 0)
+
+    def configure(
+        self, settings: AlarmSettings, baselines: Baselines | None, time_ns: int
+    ) -> list[Notice]:
+        """Alarms whose rule is unchanged stay up until the results say otherwise."""
+        before, self._rules = self._rules, settings.rules
+        self._baselines = baselines or Baselines()
+        self._applying: dict[Series, list[tuple[str, Rule]]] = {}
+        self._gauges: dict[Key, dict[str, Gauge]] = {}
+        self._late: dict[str, _Late] = {}
+        self._offered: dict[Series, list[str]] = {}  # the quantities in an ok row of each
+        self._matched: set[str] = set()
+        self._tended: set[Key] = set()
+        self._configured_s: float | None = None
+        return [
+            notice
+            for key in self._book.held_keys()
+            if before.get(key[0]) != self._rules.get(key[0])
+            for notice in self._book.clear(key, time_ns, "its rule has changed")
+        ]
+
+    def restore(self, changes: Iterable[AlarmChange]) -> None:
+        self._book.restore(changes)
+
+    def active(self) -> tuple[ActiveAlarm, ...]:
+        return self._book.active()
+
+    def acknowledge(self, alarm_id: str | None, time_ns: int) -> list[Notice]:
+        """None acknowledges them all."""
+        return self._book.acknowledge(alarm_id, time_ns)
+
+    def external(
+        self, name: str, text: str | None, time_ns: int, run_id: str, level: Level = "alarm"
+    ) -> list[Notice]:
+        """A fault that others find, such as a trip. None clears it. Repeating it does nothing."""
+        actions: tuple[Action, ...] = ("keep", "notify") if level == "alarm" else ()
+        return self._hold((name, None), level, text, (run_id, time_ns), actions)
+
+    def observe(self, rows: Iterable[Row], open_run_id: str | None) -> list[Notice]:
+        notices: list[Notice] = []
+        for row in rows:
+            series = row.channel, row.model
+            if row.run_id == open_run_id:
+                self._heard.add(series)
+            if series not in self._offered and row.result.status == "ok":
+                self._offered[series] = [k for k, v in quantities(row).items() if v is not None]
+            for name, rule, reading in self._readings(row):
+                notices += self._judge((name, row.channel), rule, row, reading, open_run_id)
+        return notices
+
+    def tick(
+        self, now_s: float, time_ns: int, open_run_id: str, expected: Mapping[Series, float]
+    ) -> list[Notice]:
+        """Watch for silence. `expected` gives each monitor's window in s; `now_s` is monotonic."""
+        self._heard_s = {
+            series: now_s if series in self._heard else self._heard_s.get(series, now_s)
+            for series in expected
+        }
+        self._heard.clear()
+        when, notices = (open_run_id, time_ns), []
+        for name, rule in self._rules.items():
+            if not rule.enabled:
+                continue
+            if rule.quantity == "missing":
+                text = self._silence(rule, now_s, expected)
+                (level,) = rule.thresholds
+                notices += self._hold((name, None), level, text, when, rule.actions)
+            elif expected and expected.keys() <= self._offered.keys():
+                text = self._idle(name, rule)
+                notices += self._hold((f"rule {name}", None), "warning", text, when, ())
+        if self._configured_s is None:
+            self._configured_s = now_s
+        if now_s - self._configured_s > ORPHAN_S:
+            for key in set(self._book.held_keys()) - self._tended:
+                notices += self._book.clear(key, time_ns, "it is no longer watched")
+        return notices
+
+    def _readings(self, row: Row) -> list[tuple[str, Rule, Reading]]:
+        series = row.channel, row.model
+        if series not in self._applying:
+            self._applying[series] = [(n, r) for n, r in self._rules.items() if applies(r, row)]
+            self._tended.update((name, row.channel) for name, _ in self._applying[series])
+        readings, coverage = [], Reading()
+        for name, rule in self._applying[series]:
+            if rule.quantity == "no_baseline" or (rule.relative and not self._baselines.named):
+                continue
+            readings.append((name, rule, reading := read(rule, row, self._baselines)))
+            if reading.quantity:
+                self._matched.add(name)
+                if rule.relative and not coverage.value:
+                    coverage = Reading(float(reading.value is None), reading.quantity)
+        return readings + [
+            (name, rule, coverage)
+            for name, rule in self._applying[series]
+            if rule.quantity == "no_baseline"
+        ]
+
+    def _judge(
+        self, key: Key, rule: Rule, row: Row, reading: Reading, open_run_id: str | None
+    ) -> list[Notice]:
+        gauges = self._gauges.setdefault(key, {})
+        gauge, is_open = gauges.get(row.model), row.run_id == open_run_id
+        if gauge is None or gauge.run_id != row.run_id:
+            if reading.value is None:
+                return []  # a monitor that never has this quantity must not keep an alarm up
+            if is_open:
+                gauge = gauges[row.model] = Gauge(rule, row.run_id)
+            else:
+                gauge = None
+        actions = [action for action in rule.actions if is_open or action != "stop"]
+        held = self._book.holding(key)
+        overtaken = not is_open and any(other.run_id != row.run_id for other in gauges.values())
+        if gauge is None or row.first_sample <= gauge.last_sample or overtaken:
+            return self._judge_late(key, rule, row, reading, actions)
+        if not gauge.feed(row, reading.value):
+            return []
+        current = [other for other in gauges.values() if other.run_id == row.run_id]
+        certain = next((lv for lv in _LEVELS if any(g.reached(lv) for g in current)), None)
+        possible = next(
+            (lv for lv in _LEVELS if any(g.reached(lv) is not False for g in current)), None
+        )
+        if possible is None:
+            return self._book.clear(key, row.time_ns, actions=actions)
+        if certain is None or (
+            held
+            and held.run_id == row.run_id
+            and RANK[certain] < RANK[held.level] <= RANK[possible]
+        ):
+            return []
+        if gauge.reached(certain):
+            text = describe(rule, row, reading, rule.thresholds[certain])
+        elif held and held.run_id == row.run_id:  # it is another monitor that holds this level
+            text = f"{row.channel}: back at the warning level of rule {key[0]}"
+        else:
+            return []
+        when = row.run_id, row.time_ns
+        return self._book.raise_(key, certain, text, when, actions, _value(rule, reading))
+
+    def _judge_late(
+        self, key: Key, rule: Rule, row: Row, reading: Reading, actions: list[Action]
+    ) -> list[Notice]:
+        late = self._late[row.run_id] = self._late.pop(row.run_id, _Late())
+        if len(self._late) > LATE_RUNS_KEPT:
+            del self._late[next(iter(self._late))]
+        if (key, row.model) not in late.gauges:
+            late.gauges[key, row.model] = Gauge(rule, row.run_id)
+        gauge = late.gauges[key, row.model]
+        if not gauge.feed(row, reading.value):
+            return []
+        level = next((level for level in _LEVELS if gauge.reached(level)), None)
+        held = self._book.holding(key)
+        known = held.level if held and held.run_id == row.run_id else None
+        if level is None or RANK[level] <= max(RANK[known], RANK[late.reported.get(key)]):
+            return []
+        late.reported[key] = level
+        text = f"{describe(rule, row, reading, rule.thresholds[level])}; scored late"
+        # It goes into the history in any case, but does not displace an alarm that holds now.
+        book = AlarmBook() if held else self._book
+        when = row.run_id, row.time_ns
+        raised = book.raise_(key, level, text, when, actions, _value(rule, reading))
+        return raised + book.clear(key, row.time_ns)
+
+    def _hold(
+        self,
+        key: Key,
+        level: Level,
+        text: str | None,
+        when: tuple[str, int],
+        actions: tuple[Action, ...],
+    ) -> list[Notice]:
+        self._tended.add(key)
+        held = self._book.holding(key)
+        if text is None:
+            return self._book.clear(key, when[1], actions=actions)
+        if held and held.level == level and "stop" not in actions:
+            return []  # only an alarm that stops the rig has anything to add in a new run
+        return self._book.raise_(key, level, text, when, actions)
+
+    def _silence(self, rule: Rule, now_s: float, expected: Mapping[Series, float]) -> str | None:
+        silent = [
+            f"{model_name(model)} on {channel}"
+            for (channel, model), window_s in expected.items()
+            if now_s - self._heard_s[channel, model] > rule.on_delay_s + window_s
+            and covers(rule, channel, model)
+        ]
+        if not silent:
+            return None
+        more = f" and {len(silent) - _MOST_NAMED} more" if len(silent) > _MOST_NAMED else ""
+        return f"no results for {rule.on_delay_s:g} s from {', '.join(silent[:_MOST_NAMED])}{more}"
+
+    def _idle(self, name: str, rule: Rule) -> str | None:
+        """Why a rule can never fire, as when its quantity is misspelt."""
+        if name in self._matched or name in DEFAULT_RULES or rule.quantity in STATES:
+            return None
+        offered = {quantity for names in self._offered.values() for quantity in names}
+        nearest = get_close_matches(rule.quantity, sorted(offered - {rule.quantity}), 1)
+        remedy = f"did you mean {nearest[0]}?" if nearest else "check its keys"
+        return f"rule {name} watches nothing: none of its monitors gives {rule.quantity}; {remedy}"
+
+
+def _value(rule: Rule, reading: Reading) -> float | None:
+    if rule.quantity in STATES:
+        return None
+    return reading.value if reading.measured is None else reading.measured

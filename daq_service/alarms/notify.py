@@ -1,0 +1,137 @@
+"""Tells people of alarms through Apprise, from threads that nobody waits for."""
+
+import logging
+import threading
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from pydantic import SecretStr
+
+from daq_service.errors import InputError
+from daq_service.scoring.results import AlarmChange
+from daq_service.store.columns import utc_text
+
+if TYPE_CHECKING:
+    from apprise import Apprise
+
+GATHER_S = 0.2  # one fault often raises several alarms
+PAUSE_S = 10.0  # between messages; doubled after each failure
+LONGEST_PAUSE_S = 300.0
+MOST_LINES = 20
+CLOSE_WAIT_S = 5.0
+
+
+class Notifier:
+    """Each address has its own thread, so that a dead one neither delays nor repeats the rest."""
+
+    def __init__(self, rig_name: str, urls: Sequence[SecretStr]) -> None:
+        services = [_service(url, place) for place, url in enumerate(urls, 1)]
+        self._outboxes = [_Outbox(rig_name, *service) for service in services]
+
+    @property
+    def fault(self) -> str | None:
+        """Why the latest message to some address is still undelivered."""
+        return next((outbox.fault for outbox in self._outboxes if outbox.fault), None)
+
+    def send(self, change: AlarmChange) -> None:
+        for outbox in self._outboxes:
+            outbox.add(change)
+
+    def close(self) -> None:
+        """Gives what is still waiting one last try, for a few seconds."""
+        for outbox in self._outboxes:
+            outbox.close()
+        deadline = time.monotonic() + CLOSE_WAIT_S
+        for outbox in self._outboxes:
+            outbox.thread.join(max(deadline - time.monotonic(), 0))
+
+
+def _service(url: SecretStr, place: int) -> tuple["Apprise", str]:
+    """With a name for it, because the URL itself is a secret."""
+    try:
+        from apprise import Apprise
+    except ImportError:
+        raise InputError(
+            "alarms.notify needs Apprise; install it with: pip install 'rigwatch[notify]'"
+        ) from None
+    logging.getLogger("apprise").disabled = True  # its messages may quote a URL
+    service = Apprise()
+    if not service.add(url.get_secret_value()):
+        raise InputError(
+            f"alarms.notify: Apprise cannot use address {place}; "
+            "write it as Apprise's manual does, such as mailtos://user:password@example.org"
+        )
+    return service, f"address {place} of alarms.notify"
+
+
+class _Outbox:
+    def __init__(self, rig_name: str, service: "Apprise", name: str) -> None:
+        self.fault: str | None = None
+        self._rig_name, self._service, self._name = rig_name, service, name
+        self._waiting: list[AlarmChange] = []
+        self._left_out = 0
+        self._changed = threading.Condition()
+        self._closing = threading.Event()
+        self.thread = threading.Thread(target=self._run, name="notify", daemon=True)
+        self.thread.start()
+
+    def add(self, change: AlarmChange) -> None:
+        with self._changed:
+            self._waiting.append(change)
+            self._trim()
+            self._changed.notify()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closing.set()
+            self._changed.notify()
+
+    def _trim(self) -> None:
+        while len(self._waiting) > MOST_LINES:
+            self._waiting.remove(min(reversed(self._waiting), key=_urgency))
+            self._left_out += 1
+
+    def _run(self) -> None:
+        pause_s = PAUSE_S
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._waiting or self._closing.is_set())
+            last_try = self._closing.wait(GATHER_S)
+            with self._changed:
+                changes, self._waiting = self._waiting, []
+                left_out, self._left_out = self._left_out, 0
+            if not changes or self._deliver(changes, left_out):
+                self.fault, pause_s = None, PAUSE_S
+            else:
+                self.fault = f"cannot notify {self._name}; check the address and the network"
+                pause_s = min(2 * pause_s, LONGEST_PAUSE_S)
+                with self._changed:
+                    self._waiting[:0] = changes
+                    self._left_out += left_out
+                    self._trim()
+            if last_try:
+                return
+            self._closing.wait(pause_s)
+
+    def _deliver(self, changes: list[AlarmChange], left_out: int) -> bool:
+        from apprise import NotifyFormat, NotifyType
+
+        worst = max(changes, key=_urgency)
+        lines = [f"{utc_text(c.time_ns)[:19]} UTC {c.level} {c.change}: {c.text}" for c in changes]
+        if left_out:
+            lines.append(f"and {left_out} more; see the dashboard")
+        return bool(
+            self._service.notify(
+                title=f"{self._rig_name}: {worst.level} {worst.change}",
+                body="\n".join(lines),
+                body_format=NotifyFormat.TEXT,
+                notify_type=(NotifyType.SUCCESS, NotifyType.WARNING, NotifyType.FAILURE)[
+                    _urgency(worst)
+                ],
+            )
+        )
+
+
+def _urgency(change: AlarmChange) -> int:
+    return 0 if change.change != "raised" else 1 if change.level == "warning" else 2

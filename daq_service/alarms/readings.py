@@ -1,0 +1,99 @@
+"""What a rule sees in a row, and how to say it."""
+
+from typing import NamedTuple
+
+from daq_service.alarms.baselines import Baselines, names_quantity
+from daq_service.scoring.results import Row
+from daq_service.settings.alarms import STATES, Rule
+from daq_service.store.columns import model_name
+from rigwatch_models.monitor import Finding
+
+_OF_BUNDLES = ("severity", "anomaly_score", "confidence")
+_STATE_TEXTS = {
+    "unfamiliar": "{model} gives no verdict, as the signal is unfamiliar to it",
+    "sensor_fault": "sensor fault",
+    "error": "{model} fails",
+}
+
+
+class Reading(NamedTuple):
+    value: float | None = None  # what the thresholds apply to; None says nothing either way
+    quantity: str | None = None  # its full name, if the row has it
+    measured: float | None = None  # before it is divided by the baseline
+
+
+def covers(rule: Rule, channel: str, model: str) -> bool:
+    named = not rule.channels or not {channel, *channel.split("+")}.isdisjoint(rule.channels)
+    return named and rule.model in (None, model, model_name(model))
+
+
+def applies(rule: Rule, row: Row) -> bool:
+    """The same for all rows of one monitor and channel."""
+    if not rule.enabled or rule.quantity == "missing" or not covers(rule, row.channel, row.model):
+        return False
+    if rule.quantity == "finding":
+        return row.kind in ("diagnostics", "currents")
+    return rule.quantity in STATES or (rule.quantity in _OF_BUNDLES) == (row.kind == "bundle")
+
+
+def quantities(row: Row) -> dict[str, float | None]:
+    if row.kind == "bundle":
+        return {name: getattr(row.result, name) for name in _OF_BUNDLES}
+    return dict(row.result.indicators)
+
+
+def read(rule: Rule, row: Row, baselines: Baselines) -> Reading:
+    status, wanted = row.result.status, rule.quantity
+    if wanted in _STATE_TEXTS:
+        if status == wanted:
+            return Reading(1.0, wanted)
+        # A machine at rest shows that its sensors work, but not that a model knows it.
+        cleared_by = (
+            ("ok",) if wanted == "unfamiliar" else ("ok", "unfamiliar", "settling", "stopped")
+        )
+        return Reading(0.0 if status in cleared_by else None, wanted)
+    if wanted == "finding":
+        if found := _strongest(rule, row):
+            return Reading(found.strength, wanted)
+        return Reading(0.0 if status == "ok" else None, wanted)
+    if status == "ok":
+        for name, value in quantities(row).items():
+            if value is not None and names_quantity(wanted, name):
+                healthy = baselines.level(row, name, rule.below) if rule.relative else 1.0
+                return Reading(None if healthy is None else value / healthy, name, value)
+    return Reading()
+
+
+def describe(rule: Rule, row: Row, reading: Reading, threshold: float) -> str:
+    model = model_name(row.model)
+    if rule.quantity in _STATE_TEXTS:
+        detail = f" ({row.result.detail})" if row.result.detail else ""
+        return f"{row.channel}: {_STATE_TEXTS[rule.quantity].format(model=model)}{detail}"
+    if rule.quantity == "no_baseline":
+        known = [(row.speed_rpm, "rpm"), (row.load_percent, "% load")]
+        point = " and ".join(f"{value:.0f} {unit}" for value, unit in known if value is not None)
+        return (
+            f"{row.channel}: {reading.quantity} is not judged, as the healthy runs give no "
+            f"baseline for it at {point or 'an unknown speed'}"
+        )
+    if rule.quantity == "finding":
+        if not (found := _strongest(rule, row)):
+            return f"{row.channel}: the finding has weakened"
+        lines = ", ".join(
+            f"{line.name} at {line.frequency_hz:.1f} Hz, {line.height_db:.0f} dB"
+            for line in found.evidence[:2]
+        )
+        text = f"{row.channel}: {found.fault} fault of {found.part}, strength {found.strength:.1f}"
+        return f"{text} ({lines})" if lines else text
+    source = f" by {model}" if row.kind == "bundle" else ""
+    relation = f", {reading.value:.3g} x its baseline" if rule.relative else ""
+    return (
+        f"{row.channel}: {reading.quantity}{source} is {reading.measured:.4g}{relation} "
+        f"(limit {threshold:g})"
+    )
+
+
+def _strongest(rule: Rule, row: Row) -> Finding | None:
+    if row.result.status not in ("ok", "settling"):  # order tracking holds during a ramp
+        return None
+    return next((found for found in row.result.findings if rule.fault in (None, found.fault)), None)

@@ -1,0 +1,98 @@
+"""Feeds the alarm engine, and carries out what it decides."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from daq_service.alarms.baselines import learn_baselines
+from daq_service.alarms.engine import Alarms, Notice
+from daq_service.alarms.notify import Notifier
+from daq_service.control.messages import Order
+from daq_service.pipeline.database_writer import Scribe
+from daq_service.pipeline.run_folder_writer import Clerk
+from daq_service.recording.annotations import Kept, append_annotation
+from daq_service.scoring.results import Row
+from daq_service.service.status import ActiveAlarm
+from daq_service.settings.alarms import AlarmSettings
+from daq_service.settings.rig import Rig
+from daq_service.store.database import Store
+from daq_service.store.history import History
+
+log = logging.getLogger(__name__)
+
+
+class Watch:
+    """Thread-safe. After it is made, nothing here waits for the disk or the database."""
+
+    def __init__(
+        self, rig: Rig, store: Store, clerk: Clerk, scribe: Scribe, order: Callable[[Order], object]
+    ) -> None:
+        self._rig = rig
+        self._store = store
+        self._clerk = clerk
+        self._scribe = scribe
+        self._order = order
+        self._lock = threading.Lock()
+        self._alarms = Alarms(rig.alarms, learn_baselines(store, rig.alarms))
+        self._notifier = Notifier(rig.name, rig.alarms.notify)
+
+    def restore(self) -> None:
+        """Take up the alarms that were open when the service last ended."""
+        self._alarms.restore(History(self._store).open_alarms(self._rig.name))
+
+    def configure(self, settings: AlarmSettings) -> None:
+        """Raises, and changes nothing, if the settings cannot be used."""
+        baselines = learn_baselines(self._store, settings)
+        notifier = Notifier(self._rig.name, settings.notify)
+        with self._lock:
+            notifier, self._notifier = self._notifier, notifier
+            self._act(self._alarms.configure(settings, baselines, time.time_ns()))
+        notifier.close()
+
+    def active(self) -> tuple[ActiveAlarm, ...]:
+        with self._lock:
+            return self._alarms.active()
+
+    def observe(self, rows: list[Row], open_run_id: str | None) -> None:
+        with self._lock:
+            self._act(self._alarms.observe(rows, open_run_id))
+
+    def tick(
+        self, run_id: str, expected: dict[tuple[str, str], float], faults: Mapping[str, str | None]
+    ) -> None:
+        """`expected`: the seconds between results, by (channel, model). `faults`: None is well."""
+        now_ns = time.time_ns()
+        with self._lock:
+            alarms = self._alarms
+            self._act(alarms.tick(time.monotonic(), now_ns, run_id, expected))
+            for name, text in faults.items():
+                self._act(alarms.external(name, text, now_ns, run_id))
+            self._act(alarms.external("notify", self._notifier.fault, now_ns, run_id, "warning"))
+
+    def acknowledge(self, alarm_id: str | None) -> int:
+        with self._lock:
+            notices = self._alarms.acknowledge(alarm_id, time.time_ns())
+            self._act(notices)
+        return len(notices)
+
+    def close(self) -> None:
+        self._notifier.close()
+
+    def _act(self, notices: list[Notice]) -> None:
+        for notice in notices:
+            change = notice.change
+            if "stop" in notice.actions:
+                self._order(Order("stop", change.text, change.run_id))
+            level = logging.WARNING if change.change == "raised" else logging.INFO
+            log.log(level, "%s %s: %s", change.level, change.change, change.text)
+            run_path = self._rig.runs_dir / change.run_id
+            self._clerk.later(run_path, partial(append_annotation, run_path, change))
+            self._scribe.note(change.run_id, change)
+            if "keep" in notice.actions:
+                around_ns = round(self._rig.storage.around_alarm_s * 1e9)
+                kept = Kept(change.time_ns - around_ns, change.time_ns + around_ns, change.text)
+                self._clerk.later(run_path, partial(append_annotation, run_path, kept))
+            if "notify" in notice.actions:
+                self._notifier.send(change)

@@ -1,0 +1,238 @@
+"""Talks to a running service. Imports little, because `rigwatch stop` waits for it."""
+
+import hmac
+import json
+import os
+import re
+import ssl
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlencode, urlsplit
+
+from daq_service.client.discovery import (
+    STAMP_HEADER,
+    TOKEN_NAME,
+    Announcement,
+    NoServiceError,
+    find_service,
+    proof_of,
+)
+from daq_service.errors import InputError, OperationError
+
+STOP_PATIENCE_S = 3.0  # after this, `rigwatch stop` goes to the drive itself
+
+
+class UnconfirmedError(OperationError):
+    """The command would start a real motor. Ask the operator, then pass `confirmed=True`."""
+
+
+class Client:
+    """The HTTP API from Python.
+
+    With no arguments it finds the one service on this machine, and its token. `rig` (a rig file
+    or its name) or `data` (a data folder) chooses among several. A service elsewhere needs `url`
+    and `token`, which default to RIGWATCH_URL and RIGWATCH_TOKEN.
+
+    Commands return the service's answer in words. A refusal raises OperationError, and a bad
+    value raises InputError.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        rig: str | Path | None = None,
+        data: str | Path | None = None,
+        timeout_s: float = 30.0,
+    ) -> None:
+        if url is None and rig is None and data is None:
+            url = os.environ.get("RIGWATCH_URL") or None
+        self.timeout_s = timeout_s
+        self.service: Announcement | None = None  # set for a service on this machine
+        if url is None:
+            self.service = find_service(rig, data)
+            url = self.service.url
+        else:
+            _check_url(url)
+            try:
+                self.service = find_service(rig, data, url)
+            except NoServiceError:
+                token = token or os.environ.get("RIGWATCH_TOKEN")
+        self.url = (self.service.url if self.service else url).rstrip("/")
+        self._token = token
+        folder = self.service.data_dir if self.service else data
+        self._token_file = Path(folder, TOKEN_NAME) if folder else None
+
+    def status(self) -> dict[str, Any]:
+        return dict(self.get("/api/status"))
+
+    def latest(self) -> list[dict[str, Any]]:
+        """The newest result of each channel and model."""
+        return list(self.get("/api/live")["rows"])
+
+    def runs(self, **filters: Any) -> Any:
+        return self.get("/api/runs", **filters)
+
+    def run(self, run_id: str) -> Any:
+        return self.get(f"/api/runs/{quote(run_id, safe='')}")
+
+    def start(
+        self,
+        schedule: str | Path | dict[str, Any],
+        *,
+        specimen: str | None = None,
+        label: str | None = None,
+        severity: float | None = None,
+        confirmed: bool = False,
+    ) -> str:
+        """Run a schedule: a file, which is read here and not by the service, or its content."""
+        if not isinstance(schedule, dict):
+            schedule = read_schedule(Path(schedule))
+        labels = {"specimen": specimen, "label": label, "severity": severity}
+        return self._command("start", schedule=schedule, confirmed=confirmed, **labels)
+
+    def set(
+        self,
+        speed_rpm: float | None = None,
+        load_percent: float | None = None,
+        *,
+        confirmed: bool = False,
+    ) -> str:
+        """Manual operation. None leaves that quantity as it is."""
+        return self._command(
+            "set", speed_rpm=speed_rpm, load_percent=load_percent, confirmed=confirmed
+        )
+
+    def pause(self) -> str:
+        return self._command("pause")
+
+    def resume(self, *, confirmed: bool = False) -> str:
+        """Go on after a pause or an interruption, or answer a prompt."""
+        return self._command("resume", confirmed=confirmed)
+
+    def stop(self) -> str:
+        """Returns once the stop is accepted; `status()["control"]["at_rest"]` shows standstill."""
+        patience_s = min(self.timeout_s, STOP_PATIENCE_S)
+        return str(self._exchange("POST", "/api/stop", {}, patience_s)["text"])
+
+    def reset(self) -> str:
+        return self._command("reset")
+
+    def acknowledge(self, alarm_id: str | None = None) -> str:
+        """One alarm, or all of them."""
+        return self._command("acknowledge", alarm_id=alarm_id)
+
+    def reload(self) -> str:
+        return self._command("reload")
+
+    def dashboard_link(self) -> str:
+        """An address that unlocks the dashboard's controls in one browser."""
+        return f"{self.url}/#code={self.post('/api/codes', {})['code']}"
+
+    def get(self, path: str, **query: Any) -> Any:
+        """Any JSON route of /openapi.json."""
+        given = urlencode({name: value for name, value in query.items() if value is not None})
+        return self._exchange("GET", f"{path}?{given}" if given else path, None, self.timeout_s)
+
+    def post(self, path: str, body: dict[str, Any]) -> Any:
+        return self._exchange("POST", path, body, self.timeout_s)
+
+    def _command(self, action: str, **body: Any) -> str:
+        return str(self.post(f"/api/{action}", body)["text"])
+
+    def _exchange(self, method: str, path: str, body: Any, timeout_s: float) -> Any:
+        content = None if body is None else json.dumps(body).encode()
+        connection = self._connect(timeout_s)
+        try:
+            challenge = os.urandom(16).hex()
+            hello = self._ask(connection, "GET", f"/api/hello?challenge={challenge}", None, {})
+            # The token goes down the connection that gave the proof, or nowhere.
+            connection.auto_open = 0
+            headers = {STAMP_HEADER: hello["stamp"], "Content-Type": "application/json"}
+            if method != "GET" or hello["private"]:
+                headers["Authorization"] = f"Bearer {self._proven_token(challenge, hello)}"
+            return self._ask(connection, method, path, content, headers)
+        except ssl.SSLCertVerificationError as error:
+            raise NoServiceError(
+                f"{self.url}: {error.verify_message}; set SSL_CERT_FILE to its certificate"
+            ) from None
+        except TimeoutError:
+            raise NoServiceError(f"{self.url} did not answer within {timeout_s:g} s") from None
+        except OSError as error:
+            raise NoServiceError(
+                f"no service answers at {self.url} ({error.strerror or error}); "
+                "start one with `rigwatch serve RIG`"
+            ) from None
+        except (HTTPException, ValueError, LookupError, TypeError):
+            raise NoServiceError(f"what answers at {self.url} is not rigwatch") from None
+        finally:
+            connection.close()
+
+    def _connect(self, timeout_s: float) -> HTTPConnection:
+        address = urlsplit(self.url)
+        if address.scheme == "http":
+            return HTTPConnection(address.netloc, timeout=timeout_s)
+        pinned = self.service.certificate if self.service else None
+        context = ssl.create_default_context(cadata=pinned)
+        if pinned:
+            # That very certificate is trusted, and it need not name the loopback address.
+            context.check_hostname = False
+            context.verify_flags = ssl.VERIFY_X509_PARTIAL_CHAIN
+        return HTTPSConnection(address.netloc, timeout=timeout_s, context=context)
+
+    def _ask(
+        self,
+        connection: HTTPConnection,
+        method: str,
+        path: str,
+        content: bytes | None,
+        headers: dict[str, str],
+    ) -> Any:
+        connection.request(method, urlsplit(self.url).path + path, content, headers)
+        response = connection.getresponse()
+        answer = json.loads(response.read())
+        if response.status == 200:
+            return answer
+        kinds = {413: InputError, 422: InputError, 428: UnconfirmedError, 503: NoServiceError}
+        raise kinds.get(response.status, OperationError)(answer["detail"])
+
+    def _proven_token(self, challenge: str, hello: dict[str, Any]) -> str:
+        token = (self._token or self._read_token()).strip()
+        # A tunnel or a proxy changes the port; a service that announced itself here has neither.
+        port = urlsplit(self.url).port if self.service else hello["port"]
+        if not hmac.compare_digest(hello["proof"], proof_of(token, challenge, port or 0)):
+            raise NoServiceError(
+                f"{self.url} does not know this token, so it was not sent: "
+                "either the token is wrong, or another program listens there"
+            )
+        return token
+
+    def _read_token(self) -> str:
+        if self._token_file is None:
+            raise OperationError(
+                f"{self.url} needs a token; set RIGWATCH_TOKEN to the content of the file "
+                f"`{TOKEN_NAME}` in the service's data folder"
+            )
+        try:
+            return self._token_file.read_text(encoding="ascii")
+        except OSError as error:
+            raise OperationError(
+                f"{self._token_file}: {error.strerror}; only the service's user and group may "
+                "command the rig, so join that group (`sudo usermod -aG rigwatch $USER`)"
+            ) from None
+
+
+def _check_url(url: str) -> None:
+    form = re.fullmatch(r"(https?)://(\[[\da-f:]+\]|[\w.-]+)(:\d{1,5})?(/[\w./~-]*)?", url, re.I)
+    if not form or int((form[3] or ":0")[1:]) > 65535:
+        raise InputError("the service's address must look like http://127.0.0.1:8750")
+    if form[1].lower() == "http" and not re.fullmatch(r"localhost|127(\.\d+){3}|\[::1\]", form[2]):
+        raise InputError(f"{url}: the token would cross the network in clear; use https://")
+
+
+def read_schedule(path: Path) -> dict[str, Any]:
+    from daq_service.settings.schedule import load_schedule
+
+    return load_schedule(path).model_dump(mode="json", exclude_defaults=True)

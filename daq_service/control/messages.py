@@ -1,0 +1,74 @@
+"""What the service and acquisition say to each other."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from daq_service.recording.records import Outcome
+from daq_service.settings.schedule import Schedule
+from rigwatch_drivers.protocols import DriveReading
+
+COMMAND_LIFE_S = 2.0  # a motion command that has waited longer is refused
+
+RigState = Literal[
+    "idle", "starting", "running", "manual", "paused", "prompt", "stopping", "tripped"
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Start:
+    schedule: Schedule
+    specimen: str | None = None
+    label: str | None = None
+    severity: float | None = None
+    action: Literal["start"] = "start"
+
+
+@dataclass(frozen=True, slots=True)
+class SetPoint:
+    """Manual operation. None leaves that quantity as it is."""
+
+    speed_rpm: float | None = None
+    load_percent: float | None = None
+    action: Literal["set"] = "set"
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    action: Literal["pause", "resume", "stop", "reset"]
+    cause: str = "the operator"
+    run_id: str | None = None  # if given, ignored unless that run is the open one
+
+
+Command = Start | SetPoint | Order
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    accepted: bool
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    schedule: str
+    step: int
+    steps: int
+    phase: str  # ramp, settle, record, ...
+    elapsed_s: float
+    remaining_s: float
+    specimen: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ControlStatus:
+    state: RigState
+    cause: str = ""  # why it tripped, what it waits for, or the prompt's text
+    commanded_rpm: float = 0.0
+    load_percent: float | None = None
+    drive: DriveReading | None = None  # None with no drive, or while its link is down
+    at_rest: bool = False  # standstill is confirmed, or the rig has no drive
+    simulated: bool = False  # nothing real can move
+    progress: Progress | None = None
+    resumable: bool = False
+    outcome: Outcome | None = None  # of the latest schedule, once it is over
+    alarms: tuple[str, ...] = ()  # such as a shaft that still turns after a stop

@@ -1,0 +1,80 @@
+"""What can be said of a schedule on a rig without running it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from daq_service.control.bounds import Bounds
+from daq_service.control.schedule.points import Plan, lead_in_s
+from daq_service.errors import InputError
+from daq_service.recording.space import bytes_per_second
+from daq_service.settings.rig import Rig
+from daq_service.settings.schedule import Schedule, load_schedule
+from daq_service.settings.yaml_tree import read_tree
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    steps: int  # test points
+    duration_s: float  # with nominal ramps, and without the waits for a person
+    kept_s: float
+    bytes: int
+    prompts: int
+
+
+class Preview(NamedTuple):
+    time_s: list[float]
+    speed_rpm: list[float]
+    load_percent: list[float]
+
+
+def check_schedule(schedule: Schedule, rig: Rig) -> None:
+    """Raise InputError if the schedule asks what this rig may not do."""
+    if found := Bounds.of(rig).first_fault(schedule):
+        raise InputError(f"schedule {schedule.name}: {found[1]}")
+
+
+def load_checked(path: Path, rig: Rig) -> Schedule:
+    """Load a schedule and check it against the rig. A fault is named by file and line."""
+    schedule = load_schedule(path)
+    if found := Bounds.of(rig).first_fault(schedule):
+        node = read_tree(path)
+        for key in found[0]:
+            node = node.child(key) or node
+        raise InputError(f"{path}:{node.line}: {found[1]}")
+    return schedule
+
+
+def summarise(schedule: Schedule, rig: Rig) -> Summary:
+    totals = Plan(schedule, Bounds.of(rig).slew_percent_per_s).totals
+    kept_s = min(totals.kept_s, totals.duration_s)
+    size = round(kept_s * bytes_per_second(rig.sources))
+    return Summary(totals.points, totals.duration_s, kept_s, size, totals.items - totals.points)
+
+
+def preview(schedule: Schedule, rig: Rig, points: int = 1000) -> Preview:
+    """The set-points at evenly spaced times, for a plot."""
+    plan = Plan(schedule, Bounds.of(rig).slew_percent_per_s)
+    curve = Preview([], [], [])
+    for index in range(points):
+        time_s = plan.totals.duration_s * index / max(points - 1, 1)
+        for column, value in zip(curve, (time_s, *_pose_at(plan, time_s)), strict=True):
+            column.append(value)
+    return curve
+
+
+def _pose_at(plan: Plan, time_s: float) -> tuple[float, float]:
+    point, before = plan.at_time(time_s)
+    recorded_from_s = before.duration_s + lead_in_s(point.step)
+    ends_s = recorded_from_s + point.step.recorded_s
+    old_s, old = ends_s, point.pose(point.step.recorded_s)
+    new_s, new = plan.totals.duration_s, (0.0, 0.0)
+    if time_s < before.duration_s:
+        old_s, old, new_s, new = 0.0, new, before.duration_s, point.pose(0.0)
+    elif time_s <= ends_s:
+        return point.pose(time_s - recorded_from_s)
+    elif before.items + 1 < plan.totals.items:
+        following, until = plan.at(before.items + 1)
+        new_s, new = until.duration_s, following.pose(0.0)
+    share = min((time_s - old_s) / (new_s - old_s), 1.0) if new_s > old_s else 1.0
+    return old[0] + share * (new[0] - old[0]), old[1] + share * (new[1] - old[1])

@@ -1,0 +1,89 @@
+"""One test point in time: ramp, wait until steady, settle, record. Free of I/O."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from daq_service.control.bounds import Bounds
+from daq_service.control.schedule.points import NOMINAL_RAMP_RPM_PER_S, Point, lead_in_s
+
+Phase = Literal["ramp", "steady", "settle", "record", "done", "unsteady"]
+
+
+@dataclass(frozen=True, slots=True)
+class Plant:
+    """What the sequencer is told of the machine on each pass."""
+
+    speed_rpm: float | None
+    at_rest: bool
+    waiting_for: str | None = None  # what keeps the motor from starting now
+    ramp_up_rpm_per_s: float = NOMINAL_RAMP_RPM_PER_S
+    ramp_down_rpm_per_s: float = NOMINAL_RAMP_RPM_PER_S
+    rms: Mapping[str, float] = field(default_factory=dict)  # by channel, smoothed
+    stop_owed: bool = False  # it has not been at rest since rigwatch drove it
+
+
+class Playhead:
+    def __init__(
+        self, point: Point, bounds: Bounds, now_s: float, from_rpm: float, plant: Plant
+    ) -> None:
+        self.point = point
+        self.phase: Phase = "ramp"
+        self._bounds = bounds
+        self._since_s = now_s
+        change = point.pose(0.0)[0] - from_rpm
+        self._ramp_s = max(change / plant.ramp_up_rpm_per_s, -change / plant.ramp_down_rpm_per_s)
+        self._band = (math.inf, -math.inf, now_s)  # lowest, highest, since when
+
+    def pose(self, now_s: float) -> tuple[float, float]:
+        """The speed and load to command."""
+        return self.point.pose(now_s - self._since_s if self.phase == "record" else 0.0)
+
+    def elapsed_s(self, now_s: float) -> float:
+        """How far into the point's planned length it is."""
+        step, in_phase_s = self.point.step, now_s - self._since_s
+        if self.phase == "record":
+            return lead_in_s(step) + in_phase_s
+        return lead_in_s(step) - step.settle_s + in_phase_s if self.phase == "settle" else 0.0
+
+    def advance(self, now_s: float, plant: Plant, load_reached: bool) -> Phase | None:
+        """Enter the next phase and return it, if this one is over."""
+        step, in_phase_s = self.point.step, now_s - self._since_s
+        following: Phase | None = None
+        if self.phase == "ramp":
+            if load_reached and in_phase_s >= self._ramp_s and self._at_speed(plant):
+                following = "steady" if step.steady else "settle"
+        elif self.phase == "steady" and step.steady:
+            level = plant.rms.get(step.steady.channel) if step.steady.channel else plant.speed_rpm
+            if self._steady_s(now_s, level, step.steady.within_percent) >= step.steady.for_s:
+                following = "settle"
+            elif in_phase_s >= step.steady.timeout_s:
+                following = "unsteady"
+        elif self.phase == "settle" and in_phase_s >= step.settle_s:
+            following = "record" if step.recorded_s else "done"
+        elif self.phase == "record" and in_phase_s >= step.recorded_s:
+            following = "done"
+        if following:
+            self.phase, self._since_s = following, now_s
+        return following
+
+    def _at_speed(self, plant: Plant) -> bool:
+        target_rpm = self.point.pose(0.0)[0]
+        if target_rpm == 0:
+            return plant.at_rest
+        tolerance_rpm = self._bounds.limits.speed_tolerance_rpm(target_rpm)
+        return plant.speed_rpm is not None and abs(plant.speed_rpm - target_rpm) <= tolerance_rpm
+
+    def _steady_s(self, now_s: float, level: float | None, within_percent: float) -> float:
+        if level is None:
+            self._band = (math.inf, -math.inf, now_s)
+            return 0.0
+        low, high, since_s = self._band
+        if low > high:
+            since_s = now_s
+        low, high = min(low, level), max(high, level)
+        if high - low > (high + low) * within_percent / 100:
+            low, high, since_s = level, level, now_s
+        self._band = (low, high, since_s)
+        return now_s - since_s

@@ -1,0 +1,44 @@
+"""A data set's unit: one file of a manifest, or a span of it, or one recorded step of a run."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from math import inf
+from pathlib import Path
+
+from daq_service.formats.readers.reading import ReadOptions
+
+
+@dataclass(frozen=True)
+class Piece:
+    name: str  # for messages, and the name of its group
+    path: Path
+    read: ReadOptions
+    label: str
+    columns: dict[str, str]
+    start_s: float = 0.0  # from the source's sample 0
+    end_s: float = inf
+    each_channel: bool = False
+
+
+def group_names(pieces: list[Piece], fingerprints: list[str]) -> list[str]:
+    """Pieces that share samples share a group: overlapping spans of one file, and copies."""
+    leader = list(range(len(pieces)))
+
+    def find(index: int) -> int:
+        while leader[index] != index:
+            leader[index] = leader[leader[index]]
+            index = leader[index]
+        return index
+
+    by_file: dict[Path, list[int]] = defaultdict(list)
+    first_with: dict[str, int] = {}
+    for index, piece in enumerate(pieces):
+        by_file[piece.path.resolve()].append(index)
+        leader[index] = first_with.setdefault(fingerprints[index], index)
+    for indices in by_file.values():
+        reached_s, before = -inf, indices[0]
+        for index in sorted(indices, key=lambda index: pieces[index].start_s):
+            if pieces[index].start_s < reached_s:
+                leader[find(index)] = find(before)
+            reached_s, before = max(reached_s, pieces[index].end_s), index
+    return [pieces[find(index)].name for index in range(len(pieces))]

@@ -1,6 +1,0 @@
-"""Delimited text as people, spreadsheets and instruments save it."""
-
-from daq_service.delimited.cells import spreadsheet_text
-from daq_service.delimited.table import Table, read_table
-
-__all__ = ["Table", "read_table", "spreadsheet_text"]

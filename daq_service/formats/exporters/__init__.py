@@ -1,0 +1,1 @@
+"""Writing runs as other programs' files."""

@@ -1,0 +1,183 @@
+"""Opens a foreign file with its format's reader, and sorts its channels from the rest."""
+
+import errno
+import gzip
+import re
+import shutil
+import tempfile
+import weakref
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+
+from daq_service.errors import InputError, OperationError
+from daq_service.formats.delimited.cells import plain_name
+from daq_service.formats.readers.description import KEY, SIDECAR, Description
+from daq_service.formats.readers.options import ReadOptions
+from daq_service.formats.readers.timing import apply_timing
+from daq_service.formats.readers.tracks import Findings, FormatError, Track
+from daq_service.recording.lines import load_json
+
+# Format: its reader's module and function. Each library is imported only when it is needed.
+_READERS = {
+    "MAT": ("matlab", "read_mat"),
+    "TDMS": ("tdms", "read_tdms"),
+    "HDF5": ("hdf5", "read_hdf5"),
+    "LVM": ("lvm", "read_lvm"),
+    "UFF": ("uff", "read_uff"),
+    "WAV": ("arrays", "read_wav"),
+    "NPY": ("arrays", "read_npy"),
+    "NPZ": ("arrays", "read_npz"),
+    "text": ("text", "read_text"),
+}
+_SUFFIXES = {
+    **{f".{name.lower()}": name for name in _READERS},
+    **dict.fromkeys((".h5", ".hdf", ".he5"), "HDF5"),
+    **dict.fromkeys((".unv", ".uf", ".uff58"), "UFF"),
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".dat", ".asc", ".prn"), "text"),
+}
+_NOT_READ = {
+    **dict.fromkeys((".xlsx", ".xls", ".ods"), "a workbook; save the sheet as CSV"),
+    ".tdms_index": "an index that holds no samples; give the .tdms file",
+    ".mcap": "one segment of a run; give the folder that holds it",
+    ".zip": "a ZIP archive; unpack it",
+}
+_NOT_RECORDINGS = re.compile(r"\.|~\$|(manifest|readme|licen[cs]e|notes)\b", re.IGNORECASE)
+_RPM = re.compile(r"(?!.*(max|min|nominal|rated)).*rpm.*")
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def is_recording_file(path: Path) -> bool:
+    """Judged by its name. Snapshots named by their time often have no extension."""
+    suffix = _suffix(path)
+    known = suffix in _SUFFIXES or not suffix or suffix[1:].isdigit()
+    return known and not _NOT_RECORDINGS.match(path.name) and path.is_file()
+
+
+class ForeignFile:
+    """It stays open for as long as it is referred to."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        suffix = _suffix(path)
+        if not path.is_file():
+            raise InputError(f"{path}: no such file; check the path")
+        if suffix in _NOT_READ:
+            raise InputError(f"{path}: {_NOT_READ[suffix]}")
+        if not path.stat().st_size:
+            raise InputError(f"{path}: the file is empty; copy or export it again")
+        self.format = _SUFFIXES.get(suffix, "text")
+        findings = Findings()
+        self.close = weakref.finalize(self, findings.files.close)
+        self.notes = findings.notes
+        with self.reading():
+            module, function = _READERS[self.format]
+            read = getattr(import_module(f"daq_service.formats.readers.{module}"), function)
+            read(self._unpacked(findings), findings)
+            self.description = self._find_description(findings)
+            self.tracks = _distinct(self._described(findings) or apply_timing(findings))
+        if not self.tracks:
+            left_out = "".join(f" ({note})" for note in self.notes[:3])
+            raise InputError(f"{path}: it holds no signal{left_out}; is it the right file?")
+        speeds = {
+            value
+            for (_, name), value in findings.values.items()
+            if _RPM.fullmatch(plain_name(name)) and not isinstance(value, str) and 0 < value < 1e6
+        }
+        self.speed_rpm = float(speeds.pop()) if len(speeds) == 1 else None
+
+    def rate_of(self, track: Track, options: ReadOptions) -> float | None:
+        if track.rate_hz and not track.rate_doubt:
+            options.check_rate(self.path, track.rate_hz)
+        return options.rate_hz or track.rate_hz
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Turns whatever a library raises over a bad file into a message."""
+        try:
+            yield
+        except InputError:
+            raise
+        except FormatError as error:
+            raise InputError(f"{self.path}: {error}") from error
+        except PermissionError as error:
+            raise InputError(f"{self.path}: {error.strerror}; check who may read it") from error
+        except MemoryError as error:
+            raise InputError(
+                f"{self.path}: too large to load, or damaged; save it as HDF5 or MAT version 7.3"
+            ) from error
+        except Exception as error:
+            if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+                raise OperationError(
+                    f"{self.path}: no room to unpack it in {tempfile.gettempdir()}; "
+                    "set TMPDIR to a larger disk"
+                ) from error
+            raise InputError(
+                f"{self.path}: cannot be read as {self.format} ({error or type(error).__name__}); "
+                "if it is damaged or cut short, copy it again"
+            ) from error
+
+    def _unpacked(self, findings: Findings) -> Path:
+        if self.path.suffix.lower() != ".gz" or self.format in ("text", "LVM"):
+            return self.path
+        folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        copy = Path(findings.files.enter_context(folder)) / self.path.stem
+        with gzip.open(self.path) as packed, copy.open("wb") as unpacked:
+            shutil.copyfileobj(packed, unpacked)
+        return copy
+
+    def _find_description(self, findings: Findings) -> Description | None:
+        sidecar = self.path.with_name(self.path.name + SIDECAR)
+        text = str(findings.values.get(("", KEY), "")).encode()
+        if self.format == "text" and sidecar.is_file():
+            text = sidecar.read_bytes()
+        try:
+            return load_json(Description, text) if text else None
+        except ValueError:
+            return None  # another program's
+
+    def _described(self, findings: Findings) -> list[Track]:
+        """An export's channels as they were recorded, unless somebody has changed the file."""
+        found = {track.name: track for track in findings.tracks}
+        tracks = []
+        for source in self.description.sources if self.description else []:
+            for channel, name in zip(source.info.channels, source.stored_as, strict=True):
+                track = found.get(name)
+                if (
+                    not track
+                    or track.length != source.samples
+                    or track.unit not in (None, channel.unit)
+                ):
+                    self.description = None
+                    return []
+                origin = source.stretches[0].first_sample
+                stretches = [
+                    replace(s, first_sample=s.first_sample - origin) for s in source.stretches
+                ]
+                tracks.append(
+                    replace(
+                        track,
+                        name=channel.name,
+                        unit=channel.unit,
+                        rate_hz=source.info.sample_rate_hz,
+                        stretches=tuple(stretches),
+                    )
+                )
+        return tracks
+
+
+def _distinct(tracks: list[Track]) -> list[Track]:
+    counts = Counter(track.name for track in tracks)
+    seen: Counter[str] = Counter()
+    named = []
+    for track in tracks:
+        seen[track.name] += 1
+        repeated = counts[track.name] > 1
+        named.append(replace(track, name=f"{track.name}:{seen[track.name]}") if repeated else track)
+    return named

@@ -1,0 +1,123 @@
+"""HDF5 files, and the MAT files that are built on them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from daq_service.formats.readers.timing import stated_rate
+from daq_service.formats.readers.tracks import Findings
+
+_UNIT_KEYS = ("unit", "units", "unit_string")
+
+
+def read_hdf5(path: Path, findings: Findings) -> None:
+    _add_group(findings, "", _open(path, findings), 0)
+
+
+def read_mat_7_3(path: Path, findings: Findings) -> None:
+    for name, item in _members(_open(path, findings), findings):
+        if not name.startswith("#"):
+            _add_variable(findings, "", name, item, 0)
+
+
+def _open(path: Path, findings: Findings) -> Any:
+    # Locking fails on read-only shares, and on a file that another program holds open.
+    return findings.files.enter_context(h5py.File(path, "r", locking=False))
+
+
+def _members(group: Any, findings: Findings) -> Iterator[tuple[str, Any]]:
+    """Only what the file itself holds: a link could lead to any file on this machine."""
+    for name in group:
+        link = group.get(name, getlink=True)
+        item = group[name] if isinstance(link, h5py.HardLink) else None
+        elsewhere = isinstance(item, h5py.Dataset) and (item.external or item.is_virtual)
+        if elsewhere or isinstance(link, h5py.ExternalLink):
+            findings.notes.append(f"{name} is left out: it is stored in another file")
+        elif isinstance(item, h5py.Dataset | h5py.Group):
+            yield name, item
+
+
+def _attributes(item: Any) -> dict[str, float | str]:
+    values: dict[str, float | str] = {}
+    for key, stored in item.attrs.items():
+        if not isinstance(stored, h5py.Empty) and np.size(stored) == 1:
+            value = np.asarray(stored).item()
+            if isinstance(value, bytes):
+                values[key] = value.decode(errors="replace")
+            elif isinstance(value, str | int | float):
+                values[key] = value
+    return values
+
+
+@dataclass(frozen=True, slots=True)
+class _Field:
+    """One column of a table of records, as an array."""
+
+    dataset: Any
+    name: str
+
+    def __getattr__(self, attribute: str) -> Any:
+        return (
+            self.dataset.dtype[self.name]
+            if attribute == "dtype"
+            else getattr(self.dataset, attribute)
+        )
+
+    def __getitem__(self, where: Any) -> Any:
+        return self.dataset.fields(self.name)[where]
+
+
+def _add_group(findings: Findings, prefix: str, group: Any, depth: int) -> None:
+    findings.values.update({(prefix, key): value for key, value in _attributes(group).items()})
+    for name, item in _members(group, findings):
+        findings.visit(depth)
+        if isinstance(item, h5py.Group):
+            _add_group(findings, f"{prefix}{name}/", item, depth + 1)
+            continue
+        own = {key.casefold(): value for key, value in _attributes(item).items()}
+        rates = (stated_rate("fs" if key == "rate" else key, value) for key, value in own.items())
+        stated = {
+            "rate_hz": next(filter(None, rates), None),
+            "unit": next((str(own[key]) for key in _UNIT_KEYS if own.get(key)), None),
+        }
+        for field in item.dtype.names or ():
+            findings.add_array(f"{prefix}{name}/", field, _Field(item, field), **stated)
+        findings.add_array(prefix, name, item, **stated)
+
+
+def _add_variable(findings: Findings, group: str, name: str, item: Any, depth: int) -> None:
+    findings.visit(depth)
+    attributes = _attributes(item)
+    kind = attributes.get("MATLAB_class")
+    if "MATLAB_object_decode" in attributes:
+        findings.notes.append(f"{group}{name} is a {kind} and is left out; save plain arrays")
+    elif attributes.keys() & {"MATLAB_empty", "MATLAB_sparse"} or kind == "logical":
+        return
+    elif isinstance(item, h5py.Group):
+        for field, member in _members(item, findings):
+            if "MATLAB_class" in member.attrs or not _holds_references(member):
+                _add_variable(findings, f"{group}{name}.", field, member, depth + 1)
+                continue
+            for index, element in enumerate(_referenced(member), 1):  # of an array of structs
+                _add_variable(findings, f"{group}{name}({index}).", field, element, depth + 1)
+    elif _holds_references(item):
+        for index, element in enumerate(_referenced(item), 1):
+            _add_variable(findings, group, f"{name}{{{index}}}", element, depth + 1)
+    elif kind == "char":
+        findings.values[group, name] = (
+            item[()].astype("<u2").tobytes().decode("utf-16-le", "replace")
+        )
+    else:
+        findings.add_array(group, name, item)
+
+
+def _holds_references(item: Any) -> bool:
+    return isinstance(item, h5py.Dataset) and h5py.check_ref_dtype(item.dtype) is not None
+
+
+def _referenced(dataset: Any) -> Iterator[Any]:
+    return (dataset.file[reference] for reference in dataset[()].flat)

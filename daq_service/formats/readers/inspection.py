@@ -1,0 +1,106 @@
+"""What `rigwatch inspect` says of a file, a folder of snapshots or a run."""
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from daq_service.formats.readers.files import ForeignFile
+from daq_service.formats.readers.options import ReadOptions, choose_channels
+from daq_service.formats.readers.reading import RunView
+from daq_service.formats.readers.recordings import describe_bad_sample
+from daq_service.formats.readers.snapshots import snapshot_files
+from daq_service.formats.readers.tracks import PIECE, Track
+from daq_service.recording.records import Gap
+from daq_service.recording.run import is_run
+from daq_service.recording.steps import Step
+from rigwatch_drivers.block import Channel
+
+
+@dataclass(slots=True)
+class ChannelSummary:
+    name: str
+    unit: str | None
+    samples: int
+    sample_rate_hz: float | None
+    rms: float | None = None  # None for a run, whose samples are not read for this
+    peak: float | None = None
+    problem: str | None = None
+
+
+@dataclass(slots=True)
+class Summary:
+    file: str
+    format: str
+    channels: list[ChannelSummary]
+    speed_rpm: float | None = None
+    label: str | None = None
+    notes: list[str] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+
+
+def describe(path: Path, options: ReadOptions | None = None) -> Summary:
+    options = options or ReadOptions()
+    if is_run(path):
+        return _describe_run(path, options)
+    if not path.is_dir():
+        return _describe_file(path, options)
+    first, *others = snapshot_files(path)
+    summary = _describe_file(first, options)
+    summary.file, summary.format = str(path), f"folder of {summary.format} snapshots"
+    last = f", up to {others[-1].name}" if others else ""
+    summary.notes.append(f"{len(others) + 1} files{last}; this describes the first, {first.name}")
+    return summary
+
+
+def _describe_run(path: Path, options: ReadOptions) -> Summary:
+    run = RunView(path, options)
+    channels = [
+        ChannelSummary(c.name, c.unit, sum(b - a for a, b in run.held(name)), info.sample_rate_hz)
+        for name, info in run.sources.items()
+        for c in info.channels
+    ]
+    return Summary(
+        str(path), "run", channels, None, run.labels().label, [], run.steps(), run.gaps()
+    )
+
+
+def _describe_file(path: Path, options: ReadOptions) -> Summary:
+    file = ForeignFile(path)
+    by_name = {track.name: track for track in file.tracks}
+    tracks = [by_name[name] for name in choose_channels(path, list(by_name), options.channels)]
+    channels = []
+    for track in tracks:
+        unit = options.rescaled(Channel(track.name, "voltage", track.unit)).unit
+        rate = file.rate_of(track, options)
+        channels.append(ChannelSummary(track.name, unit, track.length, rate, problem=track.fault))
+    with file.reading():
+        _measure(tracks, channels, 1.0 if options.scale is None else options.scale)
+    doubts = {t.rate_doubt for t, c in zip(tracks, channels, strict=True) if not c.sample_rate_hz}
+    notes = file.notes + sorted(
+        f"no sample rate: {doubt or 'the file states none'}; give --rate HZ" for doubt in doubts
+    )
+    summary = Summary(str(path), file.format, channels, file.speed_rpm, notes=notes)
+    if own := file.description:
+        summary.speed_rpm, summary.label = own.speed_rpm, own.label
+        summary.steps, summary.gaps = own.steps, own.gaps
+    return summary
+
+
+def _measure(tracks: list[Track], channels: list[ChannelSummary], scale: float) -> None:
+    """Piece by piece across the tracks, because those of one table share each read."""
+    squares, peaks = np.zeros((2, len(tracks)))
+    for first in range(0, max(track.length for track in tracks), PIECE):
+        for index, (track, channel) in enumerate(zip(tracks, channels, strict=True)):
+            if first >= track.length or channel.problem:
+                continue
+            with np.errstate(over="ignore", invalid="ignore"):
+                values = track.read(first, min(first + PIECE, track.length)) * np.float64(scale)
+                channel.problem = describe_bad_sample(track.name, values.astype(np.float32), first)
+                squares[index] += values @ values
+            peaks[index] = max(peaks[index], np.abs(values).max())
+    for channel, square, peak in zip(channels, squares, peaks, strict=True):
+        if not channel.problem:
+            channel.rms, channel.peak = math.sqrt(square / max(channel.samples, 1)), float(peak)

@@ -1,1 +1,0 @@
-"""The service process: dispatch, catch-up, alarms and supervision."""

@@ -1,0 +1,1 @@
+"""The threads that turn recorded samples into committed rows."""

@@ -1,0 +1,56 @@
+"""The newest samples and rows, for whoever is watching."""
+
+import threading
+from collections import deque
+from collections.abc import Collection
+
+import numpy as np
+
+from daq_service.scoring.results import Row
+from rigwatch_drivers.block import Block, Channel, Conditions, Samples, SourceInfo
+
+KEPT_S = 4.0
+
+Signal = tuple[SourceInfo, Channel, Samples, Conditions]
+
+
+class Recent:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._blocks: dict[str, tuple[SourceInfo, deque[Block]]] = {}
+        self._rows: dict[tuple[str, str], Row] = {}
+
+    def add_block(self, info: SourceInfo, block: Block) -> None:
+        with self._lock:
+            known, blocks = self._blocks.get(info.name, (info, deque()))
+            if known != info or (blocks and blocks[-1].end_sample != block.first_sample):
+                blocks.clear()
+            blocks.append(block)
+            while block.end_sample - blocks[0].end_sample >= KEPT_S * info.sample_rate_hz:
+                blocks.popleft()
+            self._blocks[info.name] = info, blocks
+
+    def add_rows(self, rows: list[Row]) -> None:
+        with self._lock:
+            self._rows.update(((row.channel, row.model), row) for row in rows)
+
+    def keep_only(self, keys: Collection[tuple[str, str]]) -> None:
+        """Forget the rows of any other (channel, model)."""
+        with self._lock:
+            self._rows = {key: row for key, row in self._rows.items() if key in keys}
+
+    def rows(self) -> list[Row]:
+        with self._lock:
+            return list(self._rows.values())
+
+    def signal(self, name: str, seconds: float) -> Signal | None:
+        """Up to `seconds` of one channel, unbroken, with the conditions at their end."""
+        with self._lock:
+            sources = [(info, list(blocks)) for info, blocks in self._blocks.values()]
+        for info, blocks in sources:
+            for index, channel in enumerate(info.channels):
+                if channel.name == name:
+                    samples = np.concatenate([block.samples[index] for block in blocks])
+                    count = max(1, round(seconds * info.sample_rate_hz))
+                    return info, channel, samples[-count:], blocks[-1].conditions
+        return None

@@ -1,0 +1,1 @@
+"""What our processes share: children, sockets, threads, locks, files and systemd."""

@@ -1,0 +1,55 @@
+"""What a source's own signals say about the shaft: its speed, and whether it stands still."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from daq_service.recording.run import Recording, Run
+from rigwatch_drivers.block import Block, Conditions, Samples, SourceInfo
+from rigwatch_models.signal.standstill import LevelWatch
+from rigwatch_models.signal.tachometer import Tachometer
+
+
+class ShaftWatch:
+    """Fed one source's blocks in order."""
+
+    def __init__(self, info: SourceInfo) -> None:
+        kinds = [channel.kind for channel in info.channels]
+        self._vibration = [index for index, kind in enumerate(kinds) if kind == "accelerometer"]
+        self._levels = LevelWatch()
+        self._tachometer: tuple[int, Tachometer] | None = None
+        if "tachometer" in kinds:
+            index = kinds.index("tachometer")
+            pulses = info.channels[index].pulses_per_rev or 1
+            self._tachometer = index, Tachometer(info.sample_rate_hz, pulses)
+
+    def complete(self, conditions: Conditions, samples: Samples, driven: bool) -> Conditions:
+        """`driven` says that the conditions come from a drive, and not from a stated speed."""
+        if self._tachometer:
+            index, tachometer = self._tachometer
+            speed_rpm = tachometer.feed(samples[index])
+            # A silent tachometer may be a loose cable, so it never proves standstill alone.
+            if speed_rpm:
+                return replace(conditions, speed_rpm=speed_rpm, stopped=False)
+        if driven and conditions.speed_rpm is None:
+            # The drive has not answered, so the shaft may be at rest or on any ramp.
+            return replace(conditions, settling=True)
+        if driven or not self._vibration:
+            return conditions
+        stopped = self._levels.stopped(samples.take(self._vibration, axis=0))
+        return conditions if stopped == conditions.stopped else replace(conditions, stopped=stopped)
+
+
+def observed_blocks(
+    recording: Recording,
+    source: str | None = None,
+    first_sample: int = 0,
+    end_sample: int | None = None,
+) -> Iterator[Block]:
+    """A recording's blocks as acquisition would have stamped them. A run's already are."""
+    if isinstance(recording, Run):
+        yield from recording.blocks(source, first_sample, end_sample)
+        return
+    watches = {name: ShaftWatch(info) for name, info in recording.sources.items()}
+    for block in recording.blocks(source, first_sample, end_sample):
+        conditions = watches[block.source].complete(block.conditions, block.samples, driven=False)
+        yield block if conditions is block.conditions else replace(block, conditions=conditions)

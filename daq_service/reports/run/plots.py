@@ -1,0 +1,148 @@
+"""A run's results over time, and its severity against speed and load."""
+
+from collections.abc import Sequence
+from statistics import median
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from daq_service.recording.steps import Step
+from daq_service.reports.figures import COLOURS, MARKERS, drawing, embed
+from daq_service.reports.run.steps import last_attempts
+from daq_service.store.columns import model_name
+from daq_service.store.history import Fields, History
+from daq_service.store.trends import Trend
+
+TREND_POINTS = 400
+MOST_LINES = len(COLOURS)
+MOST_MAPS = 6
+
+_PANELS = {
+    "severity": "Severity",
+    "anomaly_score": "Anomaly score\n(1 = threshold)",
+    "rms_g": "RMS (g)",
+    "rms": "RMS (as recorded)",
+    "velocity_rms_mm_s": "Velocity\n(mm/s)",
+    "rms_a": "Current (A)",
+    "speed_rpm": "Speed (rpm)",
+    "load_percent": "Load (%)",
+}
+_OF_THE_RIG = ("speed_rpm", "load_percent")  # the same on every channel
+
+
+def trends(run_id: str, history: History, quantities: list[Fields]) -> Fields | None:
+    panels: dict[str, list[tuple[str, Trend]]] = {}
+    thinned = False
+    for quantity in _PANELS:
+        series = [q for q in quantities if q["quantity"] == quantity and q["kind"] != "currents"]
+        if quantity in _OF_THE_RIG:
+            series = sorted(series, key=lambda q: q["kind"] != "indicators")[:1]
+        lines = [
+            (
+                f"{q['channel']}, {model_name(q['model'])}"
+                if q["kind"] == "bundle"
+                else q["channel"],
+                history.trend(
+                    q["channel"], quantity, q["model"], points=TREND_POINTS, run_id=run_id
+                ),
+            )
+            for q in series
+        ]
+        if lines := [(name, trend) for name, trend in lines if trend.time_ns]:
+            if len(lines) > MOST_LINES:
+                lines, thinned = sorted(lines, key=lambda line: -max(line[1].mean)), True
+            panels[quantity] = lines[:MOST_LINES]
+    if not panels:
+        return None
+    every = [trend for lines in panels.values() for _, trend in lines]
+    start_ns = min(trend.time_ns[0] for trend in every)
+    span_s = (max(trend.time_ns[-1] for trend in every) - start_ns) / 1e9
+    unit, unit_s = ("s", 1) if span_s < 600 else ("min", 60) if span_s < 10_800 else ("h", 3600)
+    heights = [0.85 if quantity in _OF_THE_RIG else 1.15 for quantity in panels]
+    with drawing(sum(heights) + 0.5) as figure:
+        column = figure.subplots(len(panels), sharex=True, squeeze=False, height_ratios=heights)
+        for axes, (quantity, lines) in zip(column[:, 0], panels.items(), strict=True):
+            for (_, trend), colour in zip(lines, COLOURS, strict=False):
+                _draw_trend(axes, trend, start_ns, unit_s, colour)
+            if quantity == "anomaly_score":
+                axes.axhline(1, color="black", linestyle="--", linewidth=0.8)
+            if quantity not in _OF_THE_RIG:
+                axes.legend(
+                    axes.get_lines()[: len(lines)],
+                    [name for name, _ in lines],
+                    loc="upper left",
+                    bbox_to_anchor=(1, 1.05),
+                    fontsize=7.5,
+                    labelspacing=0.2,
+                )
+            axes.set_ylabel(_PANELS[quantity])
+            axes.update_datalim([(0, 0)], updatex=False)
+            axes.autoscale_view()
+        column[-1, 0].set_xlabel(f"Time ({unit})")
+        figure.align_ylabels()
+        return {"src": embed(figure), "start_ns": start_ns, "thinned": thinned}
+
+
+def _draw_trend(axes: Axes, trend: Trend, start_ns: int, unit_s: int, colour: str) -> None:
+    times = (np.array(trend.time_ns) - start_ns) / (1e9 * unit_s)
+    values = np.array([times, trend.mean, trend.minimum, trend.maximum])
+    # No line is drawn across a span that has no results. A point on its own gets a dot.
+    apart = np.diff(times)
+    broken = apart > 3 * np.median(apart) if len(apart) else np.zeros(0, bool)
+    alone = np.append(True, broken) & np.append(broken, True)
+    x, mean, low, high = np.insert(values, np.flatnonzero(broken) + 1, np.nan, axis=1)
+    axes.plot(x, mean, color=colour)
+    axes.scatter(times[alone], values[1][alone], 6, colour)
+    if max(trend.count) > 1:
+        axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
+
+
+def severity_maps(estimates: list[Fields], steps: Sequence[Step]) -> Fields:
+    """A figure for each channel, model and specimen; the most severe, if there are many."""
+    points = last_attempts(steps)
+    groups: dict[tuple[str, str, str | None], list[Fields]] = {}
+    for estimate in estimates:
+        step = points.get(estimate["step"])
+        if step and not step.excluded and estimate["severity_median"] is not None:
+            conditions = {
+                name: estimate[name] if getattr(step, name) is None else getattr(step, name)
+                for name in _OF_THE_RIG
+            }
+            key = estimate["channel"], estimate["model"], step.specimen
+            groups.setdefault(key, []).append(estimate | conditions | {"truth": step.severity})
+    worst = sorted(groups, key=lambda key: -max(e["severity_median"] for e in groups[key]))
+    figures = []
+    for key in (key for key in groups if key in worst[:MOST_MAPS]):
+        with drawing(2.7) as figure:
+            by_speed, by_load = figure.subplots(1, 2, sharey=True)
+            _draw_against(by_speed, groups[key], "speed_rpm", "load_percent", "{:.0f} % load")
+            _draw_against(by_load, groups[key], "load_percent", "speed_rpm", "{:.0f} rpm")
+            by_speed.set_ylabel("Severity (median of a step)")
+            by_speed.update_datalim([(0, 0)], updatex=False)
+            by_speed.autoscale_view()
+            figures.append({"key": key, "src": embed(figure)})
+    return {"figures": figures, "left_out": len(groups) - len(figures)}
+
+
+def _draw_against(axes: Axes, estimates: list[Fields], along: str, by: str, name: str) -> None:
+    curves: dict[str, dict[float, list[float]]] = {}
+    many = len({estimate[by] for estimate in estimates}) > MOST_LINES
+    for estimate in sorted(estimates, key=lambda estimate: estimate[by] or 0):
+        if estimate[along] is not None:
+            label = "all steps" if many or estimate[by] is None else name.format(estimate[by])
+            repeats = curves.setdefault(label, {}).setdefault(estimate[along], [])
+            repeats.append(estimate["severity_median"])
+    for (label, curve), colour, marker in zip(curves.items(), COLOURS, MARKERS, strict=False):
+        places = sorted(curve)
+        dots = {(place, round(value, 2)) for place in places for value in curve[place]}
+        axes.plot(places, [median(curve[place]) for place in places], color=colour)
+        axes.plot(*zip(*sorted(dots), strict=True), marker, color=colour, ms=4, label=label)
+    truths = {estimate["truth"] for estimate in estimates}
+    if len(truths) == 1 and (truth := truths.pop()) is not None:
+        axes.axhline(truth, color="black", linestyle="--", linewidth=0.8, label="as labelled")
+    axes.set_xlabel(_PANELS[along])
+    if curves:
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, fontsize=7.5, borderpad=0)
+    else:
+        axes.text(0.5, 0.5, "not recorded", ha="center", transform=axes.transAxes)
+        axes.set_xticks([])

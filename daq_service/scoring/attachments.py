@@ -1,0 +1,80 @@
+"""Which monitor owns which samples of a run.
+
+It is written in the run's folder, with a copy of each bundle, so that the same rows can be made
+again anywhere.
+"""
+
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from daq_service.recording.annotations import (
+    Attached,
+    Detached,
+    append_annotation,
+    read_annotations,
+)
+from daq_service.recording.folder import BUNDLES_FOLDER
+from daq_service.recording.ranges import Ranges
+from daq_service.scoring.tasks import Group, Recipe, Task
+from daq_service.settings.bundles import load_bundle
+from rigwatch_models.bundles.bundle import Bundle
+from rigwatch_models.bundles.saving import save_bundle
+
+ENDLESS = 1 << 62
+
+_RECIPE = TypeAdapter(Recipe)
+_GROUPS = TypeAdapter(tuple[Group, ...])
+
+
+def _copy_of(run_path: Path, model: str) -> Path:
+    """Its last part is the bundle's name, which a bundle may take from its folder."""
+    name, _, digest = model.rpartition("@")
+    return run_path / BUNDLES_FOLDER / Path(digest).name / Path(name).name
+
+
+def keep_bundle(bundle: Bundle, folder: Path) -> Path:
+    """A copy under `folder` of the bundle as it was loaded, safe from changes to the original."""
+    copy = _copy_of(folder, bundle.id)
+    if not (copy / "model.yaml").exists():
+        save_bundle(bundle, copy)
+    return copy
+
+
+def attach(run_path: Path, task: Task, first_sample: int) -> None:
+    recipe = task.recipe
+    if recipe.bundle and not (_copy_of(run_path, recipe.model) / "model.yaml").exists():
+        keep_bundle(load_bundle(recipe.bundle), run_path)
+    settings = {
+        "recipe": _RECIPE.dump_python(recipe, mode="json", exclude={"bundle"}),
+        "groups": _GROUPS.dump_python(task.groups, mode="json"),
+    }
+    append_annotation(
+        run_path,
+        Attached(
+            task.key, task.source, recipe.kind, recipe.model, task.names, settings, first_sample
+        ),
+    )
+
+
+def detach(run_path: Path, task: Task, end_sample: int) -> None:
+    append_annotation(run_path, Detached(task.key, end_sample))
+
+
+def attached_tasks(run_path: Path) -> list[tuple[Task, Ranges]]:
+    """Each task of a run, with the window starts that it owns."""
+    tasks: dict[str, Task] = {}
+    owned: dict[str, Ranges] = defaultdict(Ranges)
+    for note in read_annotations(run_path):
+        if isinstance(note, Attached):
+            recipe = _RECIPE.validate_python(note.settings["recipe"])
+            if recipe.kind == "bundle":
+                recipe = replace(recipe, bundle=str(_copy_of(run_path, recipe.model)))
+            groups = _GROUPS.validate_python(note.settings["groups"])
+            tasks[note.task] = Task(note.source, recipe, groups, tuple(note.channels))
+            owned[note.task].add(note.first_sample, ENDLESS)
+        elif isinstance(note, Detached):
+            owned[note.task].remove(note.end_sample, ENDLESS)
+    return [(task, owned[key]) for key, task in tasks.items()]

@@ -1,0 +1,75 @@
+"""Scoring many recordings, in portions that any core or any machine of a cluster can take."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from daq_service.errors import InputError
+from daq_service.formats.readers.reading import ReadOptions, open_recording
+from daq_service.processes.pool import parallel_map
+from daq_service.recording.run import is_run, open_run
+from daq_service.scoring.batch import score_recording
+from daq_service.scoring.choosing import recording_tasks
+from daq_service.scoring.results import Row
+from daq_service.settings.bundles import load_bundle
+from rigwatch_models.memory import keep_freed_memory
+
+PORTION_SAMPLES = 1 << 24  # of all channels together: about a second of work
+POOL_BYTES = 1 << 26  # less is done before a second process has started
+
+
+@dataclass(frozen=True, slots=True)
+class Portion:
+    """A whole foreign file, or the windows of one source of a run that start in a range."""
+
+    path: Path
+    options: ReadOptions
+    bundle: Path
+    source: str | None = None
+    first_sample: int = 0
+    end_sample: int | None = None
+
+
+def divide(paths: Sequence[Path], options: ReadOptions, bundle: Path) -> list[Portion]:
+    portions = []
+    for path in paths:
+        if not is_run(path):
+            portions.append(Portion(path, options, bundle))
+            continue
+        run, view = open_run(path), open_recording(path, options)
+        for source in dict.fromkeys(
+            t.source for t in recording_tasks(view, load_bundle(bundle), options)
+        ):
+            step = PORTION_SAMPLES // len(view.sources[source].channels)
+            portions += [
+                Portion(path, options, bundle, source, first, min(first + step, end))
+                for start, end in run.held(source)
+                for first in range(start, end, step)
+            ]
+    return portions
+
+
+def score_portion(portion: Portion) -> list[Row]:
+    keep_freed_memory()
+    recording = open_recording(portion.path, portion.options)
+    tasks = recording_tasks(recording, load_bundle(portion.bundle), portion.options)
+    tasks = [task for task in tasks if portion.source in (None, task.source)]
+    rows = list(score_recording(recording, tasks, portion.first_sample, portion.end_sample))
+    if not rows and portion.source is None:
+        raise InputError(
+            f"{portion.path}: shorter than one window of {portion.bundle}; "
+            "check --rate, or give a longer recording"
+        )
+    return rows
+
+
+def score_portions(portions: Sequence[Portion], cluster: str | None) -> Iterator[list[Row]]:
+    """The rows of each portion, in order. A cluster's workers must see the same paths."""
+    if cluster is None and sum(map(_bytes_in, {p.path for p in portions})) < POOL_BYTES:
+        return map(score_portion, portions)
+    return parallel_map(score_portion, portions, cluster)
+
+
+def _bytes_in(path: Path) -> int:
+    files = path.iterdir() if path.is_dir() else [path]
+    return sum(file.stat().st_size for file in files if file.is_file())

@@ -1,0 +1,46 @@
+"""The worker process: it takes one job at a time and keeps nothing but its loaded monitors."""
+
+import os
+import sys
+from dataclasses import dataclass
+
+import zmq
+
+from daq_service.processes.children import orders, when_released
+from daq_service.processes.sockets import Codec, Endpoint, connect, frame_samples
+from daq_service.scoring.jobs import Job, score_job
+from rigwatch_models.memory import keep_freed_memory
+from rigwatch_models.monitor import Result
+
+QUEUE = 4
+NICENESS = 5  # acquisition and the control loop come first
+
+
+@dataclass(frozen=True, slots=True)
+class Hire:
+    endpoint: Endpoint
+    identity: str
+
+
+HIRES: Codec[Hire] = Codec(Hire)
+JOBS: Codec[Job] = Codec(Job)
+RESULTS: Codec[list[Result]] = Codec(list[Result])
+
+
+def main() -> None:
+    hire = HIRES.decode(orders())
+    when_released(lambda: os._exit(0))
+    if sys.platform != "win32":
+        os.nice(NICENESS)
+    keep_freed_memory()
+    socket = connect(zmq.DEALER, QUEUE, hire.endpoint, hire.identity.encode())
+    results: list[Result] = []  # the first, empty answer says that the worker is ready
+    while True:
+        socket.send(RESULTS.encode(results))
+        header, frame = socket.recv_multipart(copy=False)
+        job = JOBS.decode(header.bytes)
+        results = score_job(job, frame_samples(frame, job.shape))
+
+
+if __name__ == "__main__":
+    main()

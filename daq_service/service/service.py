@@ -1,0 +1,265 @@
+"""The running system, as the commands and the web server see it."""
+
+import json
+import logging
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+
+from daq_service.acquisition.protocol import HUNG_S, Launch, Playback, Report
+from daq_service.alarms.runner import Watch
+from daq_service.control.messages import Command, Reply, Start
+from daq_service.errors import InputError, OperationError
+from daq_service.pipeline.pipeline import Pipeline
+from daq_service.pipeline.recent import Signal
+from daq_service.processes.locks import hold_rig
+from daq_service.processes.sockets import Endpoint
+from daq_service.processes.systemd import notify_systemd
+from daq_service.processes.threads import vital_thread
+from daq_service.recording.space import bytes_per_second, free_bytes
+from daq_service.scoring.planning import Planner, RigPlanner
+from daq_service.scoring.results import Row
+from daq_service.service.status import ServiceStatus, SourceStatus
+from daq_service.service.supervisor import Supervisor
+from daq_service.settings.rig import Rig, load_rig
+from daq_service.store.database import Store
+from rigwatch_drivers.fc302.settings import Fc302Settings
+from rigwatch_drivers.ni.settings import NiLoadSettings
+from rigwatch_models.bundles.bundle import Bundle
+from rigwatch_models.errors import ModelError
+
+log = logging.getLogger(__name__)
+
+TICK_S = 0.25
+SERVICE_FILE = "service.json"
+
+
+@dataclass(frozen=True, slots=True)
+class Errand:
+    """What acquisition is started for. The default is the daemon's endless watch."""
+
+    expected: Start | None = None  # one schedule, in one run
+    playbacks: tuple[Playback, ...] = ()
+    pace: float | None = None
+
+
+@contextmanager
+def open_pipeline(rig: Rig, planner: Planner, *, live: bool) -> Iterator[tuple[Store, Pipeline]]:
+    """Holds the rig and its data folder for as long as it is open."""
+    with ExitStack() as stack:
+        try:
+            rig.runs_dir.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(
+                f"{rig.data_dir}: {error.strerror}; choose a folder that can be written to "
+                "with --data or data_dir"
+            ) from None
+        stack.enter_context(hold_rig(rig))
+        store = Store(rig.database_url)
+        stack.callback(store.close)
+        pipeline = Pipeline(rig, store, planner, live=live)
+        stack.callback(pipeline.close)
+        yield store, pipeline
+
+
+class Service:
+    """Thread-safe. `status`, `latest` and `recent` wait for no other process."""
+
+    def __init__(self, rig: Rig, store: Store, pipeline: Pipeline, errand: Errand) -> None:
+        self.rig = rig
+        self.store = store
+        self.pipeline = pipeline
+        self.url: str | None = None
+        self._errand = errand
+        self._replaying = bool(errand.playbacks)
+        self._outage: str | None = None
+        self._free_bytes = free_bytes(rig.data_dir)
+        self._described: dict[str, object] = {}
+        self._leaving = threading.Event()
+        self._reloading = threading.Lock()
+        self._supervisor = Supervisor(
+            self._launch,
+            restart=errand == Errand(),
+            movable=isinstance(rig.drive, Fc302Settings) or isinstance(rig.load, NiLoadSettings),
+            on_end=self._acquisition_ended,
+        )
+        self._watch = Watch(rig, store, pipeline.clerk, pipeline.scribe, self._supervisor.send)
+        pipeline.on_rows = self._observe
+        if not self._replaying:
+            self._watch.restore()
+            pipeline.catch_up.recover(rig.runs_dir)
+        self._supervising = vital_thread("supervisor", self._supervisor.run)
+        self._ticking = vital_thread("watch", self._keep_watch)
+
+    @property
+    def acquiring(self) -> bool:
+        return self._supervising.is_alive()
+
+    @property
+    def failure(self) -> InputError | OperationError | None:
+        return self.pipeline.dispatcher.failure or self._supervisor.failure
+
+    @property
+    def last_report(self) -> Report | None:
+        return self._supervisor.last_report
+
+    @property
+    def ready(self) -> bool:
+        """Every source delivers, its monitors have accepted it, and a worker is ready."""
+        dispatcher, report = self.pipeline.dispatcher, self._supervisor.report
+        planned = dispatcher.live.sources if dispatcher.live else {}
+        return bool(report and dispatcher.workers.ready and len(planned) == len(self.rig.sources))
+
+    def stop_acquiring(self, cause: str) -> None:
+        """Begins an orderly stop of the motor. `acquiring` turns false once that is over."""
+        self._supervisor.shut_down(cause)
+
+    def close(self) -> None:
+        self.stop_acquiring("the service ended")
+        self._supervising.join()
+        self._leaving.set()
+        self._ticking.join(HUNG_S)
+        self._watch.close()
+        (self.rig.data_dir / SERVICE_FILE).unlink(missing_ok=True)
+
+    def command(self, command: Command, sent_monotonic: float | None = None) -> Reply:
+        return self._supervisor.command(command, sent_monotonic)
+
+    def acknowledge(self, alarm_id: str | None = None) -> Reply:
+        count = self._watch.acknowledge(alarm_id)
+        if alarm_id and not count:
+            return Reply(False, f"No alarm {alarm_id} awaits acknowledgement.")
+        return Reply(True, f"Acknowledged {count} alarm{'' if count == 1 else 's'}.")
+
+    def reload(self) -> Reply:
+        """Take the monitors, the machine and the alarms from the rig file again: all or nothing."""
+        with self._reloading:
+            try:
+                fresh = load_rig(self.rig.path).document
+                sections = ("monitors", "machine", "alarms")
+                rig = self.rig.with_keys(**{key: fresh.get(key) for key in sections})
+                planner = RigPlanner(rig)
+                planner.check()
+                for source in self.last_report.sources if self.last_report else ():
+                    if source.info:
+                        planner.tasks(None, source.info)
+                self._watch.configure(rig.alarms)
+            except (InputError, ModelError, OperationError, OSError, ValueError) as error:
+                return Reply(False, f"Nothing was reloaded: {error}")
+            self.pipeline.dispatcher.replan(planner).result()
+            self.rig = rig
+        text = f"Running {', '.join(planner.bundles) or 'no model'}."
+        log.info("reloaded. %s", text)
+        return Reply(True, text)
+
+    def bundles(self) -> dict[str, Bundle]:
+        return self.pipeline.dispatcher.planner.bundles
+
+    def latest(self) -> list[Row]:
+        return self.pipeline.recent.rows()
+
+    def recent(self, channel: str, seconds: float) -> Signal | None:
+        return self.pipeline.recent.signal(channel, seconds)
+
+    def status(self) -> ServiceStatus:
+        report, pipeline = self._supervisor.report, self.pipeline
+        live = pipeline.dispatcher.live
+        gaps = live.gaps if live else {}
+        sources = tuple(
+            SourceStatus(s.name, s.info, s.age_s, s.fault, gaps.get(s.name, 0))
+            for s in (report.sources if report else ())
+        )
+        spare_bytes = max(0, self._free_bytes - self.rig.storage.reserve_bytes)
+        rate = bytes_per_second(self.rig.sources)
+        return ServiceStatus(
+            rig=self.rig.name,
+            time_ns=time.time_ns(),
+            healthy=self._advancing(),
+            control=report.control if report else None,
+            run_id=report.run_id if report else None,
+            run_kind=report.run_kind if report else None,
+            sources=sources
+            or tuple(SourceStatus(n, None, None, None, 0) for n in self.rig.sources),
+            alarms=self._watch.active(),
+            backlog_s=pipeline.ledger.backlog_s(),
+            rows_written=pipeline.scribe.rows_written,
+            workers=pipeline.dispatcher.workers.ready,
+            database_fault=pipeline.scribe.fault,
+            disk_free_bytes=self._free_bytes,
+            disk_hours_left=spare_bytes / rate / 3600 if rate else None,
+            blocks_address=report.blocks_address if report else None,
+        )
+
+    def _launch(self, link: Endpoint) -> Launch:
+        errand = self._errand
+        return Launch(
+            "replay" if self._replaying else "acquire",
+            str(self.rig.path),
+            self.rig.document,
+            link,
+            self.pipeline.dispatcher.feed_endpoint,
+            expected=errand.expected,
+            playbacks=errand.playbacks,
+            pace=errand.pace,
+        )
+
+    def _acquisition_ended(self, cause: str | None) -> None:
+        self._outage = cause
+        self.pipeline.dispatcher.acquisition_ended().result()
+        if (report := self.last_report) and report.run_id:
+            if cause:
+                self._watch.tick(report.run_id, {}, {"acquisition": cause})
+            # Its last run may have ended before any of it was passed on.
+            path = self.rig.runs_dir / report.run_id
+            self.pipeline.catch_up.adopt(path)
+
+    def _observe(self, rows: list[Row]) -> None:
+        live = self.pipeline.dispatcher.live
+        open_run_id = live.book.run_id if live else None
+        # A replay's rows come in order, so none is late, though its run may have closed.
+        self._watch.observe(rows, rows[0].run_id if rows and self._replaying else open_run_id)
+
+    def _advancing(self) -> bool:
+        report = self._supervisor.report
+        dispatching = time.monotonic() - self.pipeline.dispatcher.turned_monotonic < HUNG_S
+        return report is not None and report.control_age_s < HUNG_S and dispatching
+
+    def _keep_watch(self) -> None:
+        while not self._leaving.wait(TICK_S):
+            if self._advancing():
+                notify_systemd("WATCHDOG=1")
+            with suppress(OSError):
+                self._free_bytes = free_bytes(self.rig.data_dir)
+                self._describe()
+            report, live = self._supervisor.report, self.pipeline.dispatcher.live
+            if report and live and not self._replaying:
+                expected = live.expected()
+                self.pipeline.recent.keep_only(expected)
+                self._watch.tick(live.book.run_id, expected, self._faults(report))
+
+    def _faults(self, report: Report) -> dict[str, str | None]:
+        control = report.control
+        return {
+            "acquisition": None,
+            "trip": control.cause if control.state == "tripped" else None,
+            "rig": "; ".join(control.alarms) or None,
+            "recorder": report.recorder_fault or self.pipeline.clerk.fault,
+            **{f"source {source.name}": source.fault for source in report.sources},
+        }
+
+    def _describe(self) -> None:
+        """For `safe-state`, and for whoever needs to find these processes."""
+        described: dict[str, object] = {
+            "url": self.url,
+            "pid": os.getpid(),
+            "acquisition_pid": self._supervisor.pid,
+            "worker_pids": self.pipeline.dispatcher.workers.pids,
+        }
+        if described != self._described:
+            partial = self.rig.data_dir / f"{SERVICE_FILE}.partial"
+            partial.write_text(json.dumps(described))
+            partial.replace(self.rig.data_dir / SERVICE_FILE)
+            self._described = described

@@ -1,0 +1,45 @@
+"""The service's state, as the API, the dashboard and the terminal show it."""
+
+from dataclasses import dataclass
+
+from daq_service.control.messages import ControlStatus
+from daq_service.recording.records import RunKind
+from daq_service.scoring.results import AlarmChange
+from rigwatch_drivers.block import SourceInfo
+
+
+@dataclass(frozen=True, slots=True)
+class SourceStatus:
+    name: str
+    info: SourceInfo | None  # None until it has opened
+    age_s: float | None  # since its latest block
+    fault: str | None
+    gaps: int  # in this run
+
+
+@dataclass(frozen=True, slots=True)
+class ActiveAlarm:
+    """An alarm that still holds, or that nobody has acknowledged."""
+
+    raised: AlarmChange
+    cleared: bool
+    acknowledged: bool
+
+
+@dataclass(frozen=True, slots=True)
+class ServiceStatus:
+    rig: str
+    time_ns: int
+    healthy: bool  # acquisition reports, and its control loop turns
+    control: ControlStatus | None  # None while acquisition is silent
+    run_id: str | None
+    run_kind: RunKind | None
+    sources: tuple[SourceStatus, ...]
+    alarms: tuple[ActiveAlarm, ...]
+    backlog_s: float  # the longest span of one monitor that is recorded and not yet scored
+    rows_written: int
+    workers: int
+    database_fault: str | None
+    disk_free_bytes: int
+    disk_hours_left: float | None
+    blocks_address: str | None  # where scripts can subscribe to the samples

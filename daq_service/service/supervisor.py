@@ -1,0 +1,181 @@
+"""Keeps an acquisition process alive, gives it its heartbeat and carries commands to it."""
+
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import replace
+from itertools import count
+
+import zmq
+
+from daq_service.acquisition.protocol import (
+    HUNG_S,
+    LAUNCHES,
+    LINK_QUEUE,
+    NEWS,
+    REQUESTS,
+    Answer,
+    Failure,
+    Launch,
+    Report,
+    Request,
+)
+from daq_service.control.loop import REPLY_LIFE_S
+from daq_service.control.messages import COMMAND_LIFE_S, Command, Reply
+from daq_service.errors import InputError, OperationError
+from daq_service.processes.children import Child
+from daq_service.processes.sockets import Endpoint, Socket, listen, offer, waiting
+
+log = logging.getLogger(__name__)
+
+MODULE = "daq_service.acquisition"
+POLL_MS = 20
+HEARTBEAT_S = 0.1
+FRESH_S = 2.0
+SILENT_S = 5.0
+START_S = 120.0
+MAKE_SAFE_S = 90.0
+LONGEST_PAUSE_S = 10.0
+_NOT_THERE = Reply(False, "acquisition does not answer; see `rigwatch status`")
+
+
+class Supervisor:
+    """`run` is a thread's body. Everything else may be called from any thread."""
+
+    def __init__(
+        self,
+        launch: Callable[[Endpoint], Launch],
+        *,
+        restart: bool,
+        movable: bool,
+        on_end: Callable[[str | None], None],
+    ) -> None:
+        """`on_end` is told each time a process is gone, with the cause if that was not planned."""
+        self.failure: InputError | OperationError | None = None
+        self.pid: int | None = None
+        self.last_report: Report | None = None
+        self._launch = launch
+        self._restart = restart
+        self._movable = movable
+        self._on_end = on_end
+        self._reported_monotonic = -FRESH_S
+        self._commands: queue.SimpleQueue[tuple[Request, Future[Reply]]] = queue.SimpleQueue()
+        self._numbers = count(1)
+        self._shutdown: str | None = None
+        self._leaving = threading.Event()
+
+    @property
+    def report(self) -> Report | None:
+        """The latest, unless it is stale."""
+        return self.last_report if time.monotonic() - self._reported_monotonic < FRESH_S else None
+
+    def send(self, command: Command, sent_monotonic: float | None = None) -> Future[Reply]:
+        answer: Future[Reply] = Future()
+        request = Request(sent_monotonic or time.monotonic(), next(self._numbers), command)
+        self._commands.put((request, answer))
+        return answer
+
+    def command(self, command: Command, sent_monotonic: float | None = None) -> Reply:
+        answer = self.send(command, sent_monotonic)
+        try:
+            # A start that was taken in time may still be reading the drive's settings.
+            halting = command.action in ("stop", "pause")
+            return answer.result((COMMAND_LIFE_S if halting else REPLY_LIFE_S) + 1)
+        except TimeoutError:
+            answer.cancel()
+            return _NOT_THERE
+
+    def shut_down(self, cause: str) -> None:
+        """Acquisition stops the motor and closes its run; then `run` returns."""
+        self._shutdown = self._shutdown or cause
+        self._leaving.set()
+
+    def run(self) -> None:
+        cause: str | None = None
+        pause_s = 0.0
+        while True:
+            started = time.monotonic()
+            with listen(zmq.DEALER, LINK_QUEUE) as (link, endpoint):
+                launch = replace(self._launch(endpoint), restarted_because=cause)
+                child = Child(MODULE, LAUNCHES.encode(launch))
+                self.pid = child.pid
+                cause = self._attend(child, link, launch)
+                child.kill()
+            self.pid, self._reported_monotonic = None, -FRESH_S
+            if cause and not self.failure:
+                log.error("%s", cause)
+            if cause and self._movable:
+                self._make_safe(launch)
+            self._on_end(cause)
+            if cause and not self._restart:
+                self.failure = self.failure or OperationError(cause)
+            if self.failure or cause is None or self._leaving.wait(pause_s):
+                return
+            brief = time.monotonic() - started < LONGEST_PAUSE_S
+            pause_s = min(2 * pause_s + 0.5, LONGEST_PAUSE_S) if brief else 0.0
+
+    def _attend(self, child: Child, link: Socket, launch: Launch) -> str | None:
+        """Returns when the process has ended or must be killed: why, unless it was planned."""
+        awaited: dict[int, Future[Reply]] = {}
+        silent_s, allowed_s = 0.0, START_S
+        turned = beat = time.monotonic()
+        unwell: str | None = None
+        while True:
+            exit_code = child.exit_code
+            link.poll(POLL_MS)
+            now = time.monotonic()
+            # Time during which this process was itself frozen is not held against acquisition.
+            silent_s, turned = silent_s + min(now - turned, 0.5), now
+            for frames in waiting(link):
+                match NEWS.decode(frames[0].bytes):
+                    case Report() as report:
+                        self.last_report, self._reported_monotonic = report, now
+                        silent_s, allowed_s = 0.0, SILENT_S
+                        unwell = unwell or self._judge(report)
+                    case Answer(number, reply) if number in awaited:
+                        answer = awaited.pop(number)
+                        if answer.set_running_or_notify_cancel():
+                            answer.set_result(reply)
+                    case Failure(text, bad_input):
+                        self.failure = (InputError if bad_input else OperationError)(text)
+            if exit_code is not None:
+                planned = exit_code == 0 and (self._shutdown or launch.job == "replay")
+                return unwell or (None if planned else _obituary(exit_code))
+            if silent_s > allowed_s:
+                return f"acquisition was silent for {allowed_s:.0f} s and was killed"
+            while not self._commands.empty():
+                request, answer = self._commands.get()
+                if offer(link, [REQUESTS.encode(request)]):
+                    awaited[request.number] = answer
+                elif answer.set_running_or_notify_cancel():
+                    answer.set_result(_NOT_THERE)
+            if now - beat >= HEARTBEAT_S:
+                beat = now
+                offer(link, [REQUESTS.encode(Request(now, shutdown=self._shutdown or unwell))])
+
+    def _judge(self, report: Report) -> str | None:
+        if report.refusal:
+            self.failure = InputError(report.refusal)
+            self.shut_down(report.refusal)
+        if report.control_age_s > HUNG_S:
+            return f"the control loop hung for {HUNG_S:.0f} s"
+        return report.restart_wanted
+
+    def _make_safe(self, launch: Launch) -> None:
+        """In a process of its own, since a device's driver may be what has just hung."""
+        child = Child(MODULE, LAUNCHES.encode(replace(launch, job="make_safe")))
+        deadline = time.monotonic() + MAKE_SAFE_S
+        while child.exit_code is None and time.monotonic() < deadline:
+            time.sleep(POLL_MS / 1000)
+        child.kill()
+        if child.exit_code:
+            log.error("standstill is NOT confirmed; check the rig, and use the emergency stop")
+
+
+def _obituary(exit_code: int) -> str:
+    if exit_code < 0:
+        return f"acquisition was killed by signal {-exit_code}"
+    return f"acquisition ended with exit code {exit_code}" if exit_code else "acquisition was ended"

@@ -1,0 +1,172 @@
+"""The settings that a drive must have before it may start. None of them is ever written."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from rigwatch_drivers.errors import DeviceSetupError
+from rigwatch_drivers.fc302.parameters import Parameters
+from rigwatch_drivers.fc302.settings import Fc302Settings
+from rigwatch_drivers.protocols import DriveSetup
+
+FULL_REFERENCE = 0x4000
+LONGEST_TIMEOUT_S = 2.0
+SHORTEST_TIMEOUT_S = 0.5
+
+_SIMULATOR_VERSION = "RWSIM"
+
+
+class _Rule(NamedTuple):
+    name: str
+    allowed: tuple[int, ...]
+    danger: str
+    remedy: str
+    optional: bool = False  # not every firmware has it
+
+
+_ADDS = "something else could add to the speed reference"
+# Nothing, reset, the ways to stop, and start and reversing, which 8-53 and 4-10 disarm.
+_HARMLESS_INPUTS = (0, 1, 2, 3, 4, 5, 6, 8, 10, 51)
+_TERMINALS = {"5-10": 18, "5-11": 19, "5-12": 27, "5-13": 29, "5-14": 32, "5-15": 33}
+
+# fmt: off
+_RULES = {
+    "8-10": _Rule("control profile", (0,),
+                  "the control word's bits would mean something else", "0 (FC profile)"),
+    "8-04": _Rule("timeout function", (5,),
+                  "the motor could keep running, or restart by itself, if this PC failed",
+                  "5 (stop and trip)"),
+    "8-01": _Rule("control site", (0,),
+                  "either rigwatch's stop or a wired stop would be ignored",
+                  "0 (digital and control word)"),
+    "8-14": _Rule("configurable control word", (0, 1),
+                  "the drive would ignore every command", "1 (profile default)", True),
+    "8-50": _Rule("coasting select", (3,),
+                  "the bus and a terminal could not each coast the motor", "3 (logic OR)"),
+    "8-53": _Rule("start select", (1, 2),
+                  "a terminal could start the motor and keep it running through a stop", "1 (bus)"),
+    "14-20": _Rule("reset mode", (0,), "a trip could clear by itself", "0 (manual reset)"),
+    "5-19": _Rule("terminal 37 safe stop", (0, 1, 4, 6),
+                  "the motor could restart by itself after Safe Torque Off", "1 (alarm)", True),
+    "13-00": _Rule("smart logic controller", (0,),
+                   "the drive's own logic could start the motor", "0 (off)", True),
+    "0-10": _Rule("active set-up", (0, 1, 2, 3, 4),
+                  "the drive could switch to unchecked settings", "one fixed set-up", True),
+    "1-00": _Rule("configuration mode", (0, 1),
+                  "the reference would not be a speed", "0 (speed open loop)"),
+    "0-02": _Rule("motor speed unit", (0, 1), "the reference's unit is unknown", "0 (rpm)"),
+    "3-00": _Rule("reference range", (0, 1), "the reference's scale is unknown", "0 (min to max)"),
+    "3-10": _Rule("preset reference 0", (0,), "it would add to the speed reference", "0"),
+    "3-13": _Rule("reference site", (0, 1),
+                  "the drive would ignore rigwatch's speed", "0 (linked to Hand/Auto)"),
+    "3-14": _Rule("preset relative reference", (0,), "it would scale the speed reference", "0"),
+    "3-18": _Rule("relative scaling resource", (0,), _ADDS, "0 (no function)"),
+    "4-10": _Rule("motor speed direction", (0,),
+                  "the motor could turn backwards", "0 (clockwise)"),
+    **{
+        number: _Rule(f"terminal {terminal} digital input", _HARMLESS_INPUTS,
+                      "that terminal could jog the motor or change its speed",
+                      "0 (no operation) or a stop function", True)
+        for number, terminal in _TERMINALS.items()
+    },
+}
+# fmt: on
+
+
+@dataclass(frozen=True, slots=True)
+class Scale:
+    """How a speed becomes a bus reference."""
+
+    full_rpm: float  # at 100 %
+    rpm_per_unit: float  # of 3-03 and 16-01, which are in rpm or Hz
+
+    def reference(self, speed_rpm: float) -> int:
+        # Clamped, because 200 % would wrap round to full reverse.
+        return min(max(round(FULL_REFERENCE * speed_rpm / self.full_rpm), 0), FULL_REFERENCE)
+
+
+def inspect_settings(parameters: Parameters, settings: Fc302Settings) -> tuple[DriveSetup, Scale]:
+    rated_hz, rated_rpm = parameters["1-23"], parameters["1-25"]
+    if not 0 < rated_rpm <= 60 * rated_hz:
+        raise DeviceSetupError(
+            f"Drive parameters 1-23 ({rated_hz} Hz) and 1-25 ({rated_rpm} rpm) describe no motor. "
+            "Copy them from its nameplate."
+        )
+    rpm_per_hz = 60 / (60 * rated_hz // rated_rpm)  # slip is under one pole pair's worth
+    in_hz = parameters["0-02"] == 1
+    rpm_per_unit = rpm_per_hz if in_hz else 1.0
+    scale = Scale(parameters["3-03"] / 1000 * rpm_per_unit, rpm_per_unit)
+    faults = (
+        *_broken_rules(parameters, _RULES | _port_rules(parameters, settings)),
+        *_timeout_faults(parameters),
+        *_range_faults(parameters, settings.max_speed_rpm, scale, in_hz),
+    )
+    version = parameters.text("15-43")
+    # A ramp time is that from rest to the motor's synchronous speed.
+    up, down = (rated_hz * rpm_per_hz * 100 / max(parameters[n], 1) for n in ("3-41", "3-42"))
+    setup = DriveSetup(
+        model=f"{parameters.text('15-40') or 'unnamed drive'} {version}".strip(),
+        simulated=version == _SIMULATOR_VERSION,
+        faults=faults,
+        timeout_s=parameters["8-03"] / 10,
+        ramp_up_rpm_per_s=up,
+        ramp_down_rpm_per_s=down,
+    )
+    return setup, scale
+
+
+def _fault(number: str, name: str, value: str, danger: str, remedy: str) -> str:
+    return f"Drive parameter {number} ({name}) is {value}, so {danger}. Set it to {remedy}."
+
+
+def _port_rules(parameters: Parameters, settings: Fc302Settings) -> dict[str, _Rule]:
+    """Modbus TCP reaches the drive through an option card, or through a gateway to RS-485."""
+    ports, remedy = (1, 3), "3 (option A) for an MCA 122, or 1 (FC RS485) behind a gateway"
+    port = _Rule("control word source", ports, "the drive would ignore every command", remedy)
+    if settings.rtu:
+        port = port._replace(allowed=(1,), remedy="1 (FC RS485)")
+    # The local bus (11) is RS-485. Where that is our own port, it is our own reference.
+    sources = (0, 11) if parameters.get("8-02") == 1 else (0,)
+    return {"8-02": port} | {
+        f"3-{14 + place}": _Rule(f"reference resource {place}", sources, _ADDS, "0 (no function)")
+        for place in (1, 2, 3)
+    }
+
+
+def _broken_rules(parameters: Parameters, rules: dict[str, _Rule]) -> Iterator[str]:
+    for number, rule in rules.items():
+        value = parameters.get(number)
+        if value not in rule.allowed and not (value is None and rule.optional):
+            shown = "unreadable" if value is None else str(value)
+            yield _fault(number, rule.name, shown, rule.danger, rule.remedy)
+
+
+def _timeout_faults(parameters: Parameters) -> Iterator[str]:
+    timeout_s = parameters["8-03"] / 10
+    if not SHORTEST_TIMEOUT_S <= timeout_s <= LONGEST_TIMEOUT_S:
+        danger = (
+            "the motor would run on for that long if this PC failed"
+            if timeout_s > LONGEST_TIMEOUT_S
+            else "the drive would trip between two control words"
+        )
+        yield _fault("8-03", "timeout", f"{timeout_s:g} s", danger, "between 1 and 2 s")
+
+
+def _range_faults(
+    parameters: Parameters, max_speed_rpm: float, scale: Scale, in_hz: bool
+) -> Iterator[str]:
+    unit, low, high, step = ("Hz", "4-12", "4-14", 0.1) if in_hz else ("rpm", "4-11", "4-13", 1)
+    floors = {low: ("low speed limit", step)}
+    if parameters["3-00"] == 0:
+        floors["3-02"] = ("minimum reference", 0.001)
+    for number, (name, size) in floors.items():
+        if value := parameters[number] * size:
+            danger = "a reference of zero would still turn the shaft"
+            yield _fault(number, name, f"{value:g} {unit}", danger, "0")
+    needed = max_speed_rpm / scale.rpm_per_unit
+    ceilings = {"3-03": ("maximum reference", 0.001), high: ("high speed limit", step)}
+    for number, (name, size) in ceilings.items():
+        if (value := parameters[number] * size) < needed - size / 2:
+            danger = "the motor could not reach the rig file's max_speed_rpm"
+            remedy = f"at least {needed:g} {unit}, or lower max_speed_rpm"
+            yield _fault(number, name, f"{value:g} {unit}", danger, remedy)

@@ -1,0 +1,206 @@
+"""Modbus requests to one drive, with every reply checked and no hidden retry."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+
+import serial
+from pymodbus import FramerType, ModbusException
+from pymodbus.client import ModbusSerialClient, ModbusTcpClient
+from pymodbus.exceptions import ModbusIOException
+from pymodbus.pdu import ModbusPdu, PDUexception
+
+from rigwatch_drivers.errors import DeviceError, DeviceSetupError
+from rigwatch_drivers.fc302.settings import Fc302Settings, SerialSettings
+from rigwatch_drivers.settings import split_address
+
+# Every failure is raised with its cause; the library's own log would repeat it with frame dumps.
+logging.getLogger("pymodbus").setLevel(logging.CRITICAL)
+
+_GATEWAY_CODES = (0x0A, 0x0B)  # no path, and no answer from the target
+_ANSWER_AFTER_ECHO_S = 0.1
+
+
+class LostFrameError(DeviceError):
+    """One request got no usable answer. The link itself may be fine."""
+
+
+class RefusedError(DeviceError):
+    """The drive answered with a Modbus exception."""
+
+
+class Link:
+    def __init__(self, settings: Fc302Settings) -> None:
+        self._settings = settings
+        self._client: ModbusSerialClient | ModbusTcpClient | None = None
+        self._sent = self._heard = b""
+        self._quiet_until = 0.0
+        self._echoes: bool | None = None
+        self.connections = 0  # a drive may have restarted between any two
+
+    def open(self) -> None:
+        settings = self._settings
+        if self._client is None:
+            self._client = self._make_client()
+        if self._client.connected:
+            return
+        self.connections += 1
+        self._set_echo(None)
+        if self._client.connect():
+            return
+        if settings.serial:
+            raise self._error(DeviceError, _why_not_open(settings.serial))
+        raise self._error(
+            DeviceError, "cannot connect; check the address, the cable and the drive's power"
+        )
+
+    def close(self) -> None:
+        client, self._client = self._client, None
+        if client:
+            client.close()
+
+    @property
+    def connected(self) -> bool:
+        return self._client is not None and self._client.connected
+
+    @property
+    def quiet_s(self) -> float:
+        """How long a read must still wait, lest it take a late reply for its own."""
+        return max(self._quiet_until - time.monotonic(), 0.0)
+
+    @property
+    def proven(self) -> bool:
+        """Whether an acknowledged write is known to come from the drive, and not from an echo."""
+        return not self._settings.rtu or self._echoes is not None
+
+    def read(self, address: int, count: int) -> list[int]:
+        time.sleep(self.quiet_s)
+        unproven = not self.proven
+        try:
+            reply = self._ask(
+                lambda client, unit: client.read_holding_registers(
+                    address, count=count, device_id=unit
+                )
+            )
+        except LostFrameError:
+            # A read's reply never equals its request, so this can only be the adapter.
+            if not (unproven and self._sent and self._sent in self._heard):
+                raise
+            return self._read_past_echo(address, count)
+        if len(reply.registers) != count:
+            raise self._lost("the reply belongs to another request")
+        if unproven:
+            self._set_echo(self._sent in self._heard)
+        return list(reply.registers)
+
+    def write(self, address: int, values: Sequence[int]) -> None:
+        """Goes out at once, even while a late reply is awaited: a stop must not wait."""
+        if len(values) == 1:
+            reply = self._ask(
+                lambda client, unit: client.write_register(address, values[0], device_id=unit)
+            )
+            matches = list(reply.registers) == list(values)
+        else:
+            reply = self._ask(
+                lambda client, unit: client.write_registers(address, list(values), device_id=unit)
+            )
+            matches = reply.count == len(values)
+        if reply.address != address or not matches:
+            raise self._lost("the reply belongs to another request")
+        if not self.proven:
+            self._quiet_until = max(self._quiet_until, time.monotonic() + _ANSWER_AFTER_ECHO_S)
+
+    def _read_past_echo(self, address: int, count: int) -> list[int]:
+        if not self._settings.serial:
+            raise self._error(
+                DeviceSetupError, "the gateway returns each request; switch its echo off"
+            )
+        self._set_echo(True)
+        try:
+            return self.read(address, count)
+        except LostFrameError:
+            raise self._lost("the adapter echoes each request, but the drive is silent") from None
+
+    def _ask(
+        self, request: Callable[[ModbusSerialClient | ModbusTcpClient, int], ModbusPdu]
+    ) -> ModbusPdu:
+        if self._client is None:
+            raise self._error(DeviceError, "the link is closed; open it first")
+        self.open()
+        self._sent = self._heard = b""
+        try:
+            reply = request(self._client, self._settings.address)
+        except ModbusIOException:
+            raise self._lost("the reply was garbled" if self._heard else "no reply") from None
+        except (ModbusException, OSError):
+            self._client.close()
+            raise self._error(DeviceError, "the link broke; check the cable and power") from None
+        if not isinstance(reply, PDUexception):
+            return reply
+        code = reply.exception_code  # FC drives put their own error numbers here, so any may come
+        if code in _GATEWAY_CODES and not self._settings.rtu:
+            raise self._lost("the gateway cannot reach the drive")
+        raise self._error(
+            RefusedError,
+            f"a request was refused with Modbus exception {code}; "
+            "check that this address belongs to an FC 302",
+        )
+
+    def _lost(self, cause: str) -> DeviceError:
+        remedy = "check the cable, the drive's power and `address`"
+        if self._settings.rtu:
+            self._quiet_until = time.monotonic() + self._settings.reply_timeout_s
+            remedy += ", and that 8-30 is 2 (Modbus RTU) and 8-32, 8-33 match the baud and parity"
+        return self._error(LostFrameError, f"{cause}; {remedy}")
+
+    def _error(self, kind: type[DeviceError], text: str) -> DeviceError:
+        return kind(f"drive at {self._settings.place}: {text}")
+
+    def _set_echo(self, echoes: bool | None) -> None:
+        self._echoes = echoes
+        if isinstance(self._client, ModbusSerialClient):
+            self._client.comm_params.handle_local_echo = bool(echoes)
+            self._client.transaction.comm_params.handle_local_echo = bool(echoes)
+
+    def _trace(self, sending: bool, data: bytes) -> bytes:
+        if sending:
+            self._sent = data
+        else:
+            self._heard = (self._heard + data)[-1024:]
+        return data
+
+    def _make_client(self) -> ModbusSerialClient | ModbusTcpClient:
+        settings = self._settings
+        # The library would resend a run word, and a stop would queue behind it.
+        retries = 0
+        if line := settings.serial:
+            return ModbusSerialClient(
+                line.port,
+                baudrate=line.baud,
+                parity=line.parity[0].upper(),
+                stopbits=line.stop_bits,
+                timeout=settings.reply_timeout_s,
+                retries=retries,
+                trace_packet=self._trace,
+            )
+        host, port = split_address(settings.place)
+        return ModbusTcpClient(
+            host,
+            port=port,
+            framer=FramerType.RTU if settings.rtu else FramerType.SOCKET,
+            timeout=settings.reply_timeout_s,
+            retries=retries,
+            trace_packet=self._trace,
+        )
+
+
+def _why_not_open(line: SerialSettings) -> str:
+    """pymodbus keeps the reason to itself, so ask the port once more."""
+    try:
+        serial.Serial(line.port, line.baud, parity=line.parity[0].upper(), exclusive=True).close()
+    except Exception as error:  # pyserial also lets termios.error through
+        return (
+            f"cannot open the port ({error}); check that the adapter is plugged in, that this "
+            "user may use it (group dialout), and that no other program holds it"
+        )
+    return "the port was busy; try again"

@@ -1,0 +1,63 @@
+"""Reads a drive's state and settings, and sends it no command."""
+
+from contextlib import closing
+
+from serial.tools.list_ports import comports
+
+from rigwatch_drivers.checkup import Checkup, FoundDevice
+from rigwatch_drivers.errors import DeviceError
+from rigwatch_drivers.fc302.drive import Fc302Drive
+from rigwatch_drivers.fc302.link import Link
+from rigwatch_drivers.fc302.parameters import Parameters
+from rigwatch_drivers.fc302.settings import Fc302Settings
+
+_NO_COAST = 1 << 3  # in the control word
+_TERMINAL_27 = 1 << 3  # in 16-60
+
+
+def list_serial_ports(checkup: Checkup) -> None:
+    checkup.devices += [FoundDevice(p.device, p.description, "serial port") for p in comports()]
+
+
+def _terminal_27_coasts(settings: Fc302Settings) -> bool:
+    """As against the bus: the drive may also coast for want of a control word."""
+    with closing(Link(settings)) as link:
+        link.open()
+        parameters = Parameters(link)
+        if (parameters.get("16-00") or 0) & _NO_COAST:
+            return True
+        inputs = parameters.get("16-60")
+        return parameters.get("5-12") in (2, 3) and inputs is not None and not inputs & _TERMINAL_27
+
+
+def probe_drive(settings: Fc302Settings, checkup: Checkup) -> None:
+    try:
+        with closing(Fc302Drive(settings)) as drive:
+            drive.open()
+            setup = drive.inspect()
+            checkup.devices.append(FoundDevice("drive", setup.model, settings.place))
+            checkup.faults += setup.faults
+            reading = drive.read()
+        held_by_terminal = not reading.enabled and _terminal_27_coasts(settings)
+    except DeviceError as error:
+        checkup.faults.append(str(error))
+        return
+    checkup.notes.append(
+        f"drive: {reading.speed_rpm:.0f} rpm, status word {reading.status_word:04X}, timeout "
+        f"{setup.timeout_s:g} s, ramps {setup.ramp_up_rpm_per_s:.0f} rpm/s up and "
+        f"{setup.ramp_down_rpm_per_s:.0f} down"
+    )
+    checkup.notes += [f"drive: {warning}" for warning in reading.warnings]
+    if reading.timed_out:
+        checkup.notes.append("drive: timed out after the last session; the next start clears that")
+    elif reading.tripped:
+        checkup.faults.append(
+            f"The drive has tripped: {', '.join(reading.alarms) or 'see its display'}. "
+            "Remove the cause, then run `rigwatch reset`."
+        )
+    elif held_by_terminal:
+        checkup.faults.append("The drive is held coasting. Check that terminal 27 has 24 V.")
+    elif not reading.enabled:
+        checkup.notes.append("drive: coasting, as it may be until it gets a control word")
+    if not reading.bus_control:
+        checkup.faults.append("The drive is in Hand or Off. Press Auto On on its panel.")

@@ -1,0 +1,49 @@
+"""The rig file's settings for the FC 302."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from rigwatch_drivers.settings import Address, DeviceSettings
+
+
+class SerialSettings(DeviceSettings):
+    port: str = Field(min_length=1)
+    baud: Literal[2400, 4800, 9600, 19200, 38400, 57600, 76800, 115200] = 9600  # 8-32
+    parity: Literal["even", "odd", "none"] = "even"  # 8-33
+    stop_bits: Literal[1, 2] = 1
+
+
+class DriveSettings(DeviceSettings):
+    """What a real drive and a simulated one share."""
+
+    max_speed_rpm: float = Field(gt=0, le=30_000)
+    tcp: Address | None = None
+    serial: SerialSettings | None = None
+    framing: Literal["tcp", "rtu"] = "tcp"  # rtu: a gateway that passes serial bytes through
+    address: int = Field(1, ge=1, le=255)  # 8-31, or the unit id
+    reply_timeout_s: float = Field(0.3, ge=0.05, le=1.5)
+
+
+class Fc302Settings(DriveSettings):
+    driver: Literal["fc302"]
+
+    @model_validator(mode="after")
+    def _has_one_link(self) -> Self:
+        if (self.tcp is None) == (self.serial is None):
+            raise ValueError(
+                "the drive needs exactly one link; "
+                "give either tcp: HOST:PORT or serial: {port: /dev/ttyUSB0}"
+            )
+        if self.rtu and self.address > 247:
+            raise ValueError("a Modbus RTU address is at most 247; copy it from parameter 8-31")
+        return self
+
+    @property
+    def rtu(self) -> bool:
+        """Whether frames lack a transaction id, so that a late reply looks like a fresh one."""
+        return self.serial is not None or self.framing == "rtu"
+
+    @property
+    def place(self) -> str:
+        return self.serial.port if self.serial else str(self.tcp)

@@ -1,0 +1,105 @@
+"""The rig file's settings for NI inputs and for the brake's output."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from rigwatch_drivers.settings import (
+    MAX_CHANNELS,
+    Address,
+    BrakeSettings,
+    ChannelSettings,
+    DeviceSettings,
+    LocalPath,
+)
+
+Terminal = Literal["rse", "nrse", "differential", "pseudodifferential"]
+
+
+def _one_terminal(kind: str, example: str) -> AfterValidator:
+    def check(name: str) -> str:
+        if not re.fullmatch(rf"/?[\w-]+/{kind}\d{{1,3}}", name, re.ASCII | re.IGNORECASE):
+            raise ValueError(
+                f"{name!r} does not name one analog channel; write it like {example} "
+                "(`rigwatch doctor` lists the names)"
+            )
+        return name.removeprefix("/")
+
+    return AfterValidator(check)
+
+
+InputName = Annotated[str, _one_terminal("ai", "cDAQ1Mod1/ai0")]
+OutputName = Annotated[str, _one_terminal("ao", "Dev1/ao0")]
+
+
+def device_of(physical_channel: str) -> str:
+    return physical_channel.partition("/")[0]
+
+
+class TlsSettings(DeviceSettings):
+    """PEM files. With `cert` and `key` the server can check us too (mutual TLS)."""
+
+    ca: LocalPath  # signed the server's certificate
+    cert: LocalPath | None = None
+    key: LocalPath | None = None
+    server_name: str | None = None  # the name in that certificate, if it is not the address
+
+    @model_validator(mode="after")
+    def _cert_comes_with_key(self) -> Self:
+        if (self.cert is None) != (self.key is None):
+            raise ValueError("mutual TLS needs both cert and key; give both or neither")
+        return self
+
+
+class Route(DeviceSettings):
+    """How NI's driver is reached: on this computer, unless `grpc` names a server."""
+
+    grpc: Address | None = None
+    tls: TlsSettings | None = None
+
+    @model_validator(mode="after")
+    def _tls_needs_a_server(self) -> Self:
+        if self.tls and not self.grpc:
+            raise ValueError("tls applies only to a gRPC server; add grpc: HOST:PORT or remove tls")
+        return self
+
+
+class NiChannelSettings(ChannelSettings):
+    input: InputName
+    terminal: Terminal | None = None  # the input's only wiring, or else rse
+
+    @model_validator(mode="after")
+    def _has_its_scale(self) -> Self:
+        key = {"accelerometer": "sensitivity_mv_per_g", "current": "amps_per_volt"}.get(self.type)
+        if key and getattr(self, key) is None:
+            raise ValueError(f"{key} is missing; copy it from the sensor's calibration sheet")
+        return self
+
+
+class NidaqmxSettings(Route):
+    driver: Literal["nidaqmx"]
+    sample_rate_hz: float = Field(ge=10, le=1_000_000)
+    channels: dict[str, NiChannelSettings] = Field(min_length=1, max_length=MAX_CHANNELS)
+    buffer_s: float = Field(20.0, ge=2, le=120)
+    settle_s: float | None = Field(None, ge=0, le=120)  # if unset, 5 s with IEPE and else none
+
+    @model_validator(mode="after")
+    def _inputs_differ(self) -> Self:
+        users: dict[str, str] = {}
+        for name, channel in self.channels.items():
+            if (first := users.setdefault(channel.input.lower(), name)) != name:
+                raise ValueError(
+                    f"channels {first} and {name} both read {channel.input}; "
+                    "give each its own input"
+                )
+        return self
+
+
+class NiLoadSettings(BrakeSettings, Route):
+    driver: Literal["nidaqmx"]
+    output: OutputName
+    # No guess is safe for a real brake: some controllers brake hardest at 0 V.
+    volts_at_0_percent: float = Field(ge=-10, le=10)
+    volts_at_100_percent: float = Field(ge=-10, le=10)
+    safe_volts: float = Field(ge=-10, le=10)

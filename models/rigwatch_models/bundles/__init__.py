@@ -1,0 +1,1 @@
+"""Trained models as folders: their description, front ends, network and predictions."""

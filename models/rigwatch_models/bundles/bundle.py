@@ -1,0 +1,160 @@
+"""A bundle, which is model.yaml and the files it names, as a monitor."""
+
+import hashlib
+import io
+import json
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rigwatch_models.bundles.familiarity import Doubles, Familiarity, describe, outside_conditions
+from rigwatch_models.bundles.front_ends import Extractor, Floats, build_front_end
+from rigwatch_models.bundles.predictions import Predictions, interpret
+from rigwatch_models.bundles.spec import BundleSpec
+from rigwatch_models.errors import ModelError
+from rigwatch_models.monitor import Monitor, Result, Sensor, Windows
+
+if TYPE_CHECKING:
+    from rigwatch_models.bundles.network import Network
+
+__all__ = ["Bundle", "BundleSpec"]
+
+MAX_FILE_BYTES = 2**30
+
+
+class Bundle:
+    """Its files are read once, here, so `id` names what runs even if the folder changes later."""
+
+    def __init__(
+        self, folder: Path, spec: BundleSpec, files: Mapping[str, bytes] | None = None
+    ) -> None:
+        """`files` stands in for the folder's, for a model that is not yet on disk."""
+        self.folder, self.spec = folder, spec
+        named = (spec.network, spec.front_end.reservoir, spec.familiar and spec.familiar.file)
+        self.files = files or {name: _read(folder / name) for name in named if name}
+        # Without defaults, a key that a later release adds leaves the hash as it is.
+        keys = json.dumps(spec.model_dump(mode="json", exclude_defaults=True), sort_keys=True)
+        content = hashlib.sha256(keys.encode())
+        for name in sorted(self.files):
+            content.update(hashlib.sha256(self.files[name]).digest())
+        self.id = f"{spec.name or folder.resolve().name}@{content.hexdigest()[:12]}"
+
+        self.reservoir: Floats | None = None
+        if spec.front_end.reservoir:
+            with self._blaming(spec.front_end.reservoir):
+                self.reservoir = np.lib.format.read_array(self._open(spec.front_end.reservoir))
+        with self._blaming("model.yaml"):
+            self.front_end = build_front_end(spec, self.reservoir)
+        self._familiarity = None
+        if spec.familiar:
+            with self._blaming(spec.familiar.file), np.load(self._open(spec.familiar.file)) as held:
+                self._familiarity = Familiarity(**held)
+                self._distance(self._blank())
+
+    def __reduce__(self) -> tuple[type["Bundle"], tuple[object, ...]]:
+        """Lets a process pool take a copy; a session of ONNX Runtime cannot travel."""
+        return Bundle, (self.folder, self.spec, self.files)
+
+    def monitor(self, sample_rate_hz: float, sensors: Sequence[Sensor]) -> Monitor:
+        """Raises ModelError if the signal does not suit the model, or the network its YAML."""
+        with self._blaming(""):
+            units = [sensor.unit for sensor in sensors]
+            extractor = Extractor(self.spec, self.front_end, sample_rate_hz, units)
+        self._outputs(self._blank())
+        return _BundleMonitor(self, extractor, extractor.length, extractor.hop)
+
+    def predict(self, features: Floats, speed_rpm: Doubles, load_percent: Doubles) -> Predictions:
+        """Answers for (n, features), n > 0. NaN marks an unknown speed or load."""
+        causes = outside_conditions(self.spec.training, speed_rpm, load_percent)
+        usable = np.asarray(np.isfinite(features).all(axis=1))
+        if not usable.all():
+            features = np.where(usable[:, None], features, self._blank())
+        if self.spec.familiar:
+            ratio = self._distance(features) / self.spec.familiar.threshold
+            for row in np.flatnonzero(~(ratio <= 1)):
+                cause = f"unlike the training data: {ratio[row]:.2f} times the limit"
+                causes[row] = causes[row] or cause
+        outputs = self._outputs(features)
+        usable &= np.isfinite(outputs).all(axis=1)
+        outputs[~usable] = 1
+        for row in np.flatnonzero(~usable):
+            blind = self.front_end.needs_speed and np.isnan(speed_rpm[row])
+            causes[row] = "the shaft speed is unknown" if blind else "no finite answer"
+        return interpret(self.spec, outputs, causes)
+
+    @cached_property
+    def _network(self) -> "Network":
+        # Only processes that score pay for the runtime's memory and start-up.
+        from rigwatch_models.bundles.network import Network
+
+        return Network(self.files[self.spec.network], self.front_end.shape, self.spec.output_name)
+
+    def _outputs(self, features: Floats) -> NDArray[np.float64]:
+        spec = self.spec
+        with self._blaming(spec.network):
+            outputs = self._network(features)
+            wanted = len(spec.labels) if spec.output in ("probabilities", "logits") else 1
+            if outputs.shape[1] != wanted:
+                raise ModelError(
+                    f"it gives {outputs.shape[1]} values a window where model.yaml implies "
+                    f"{wanted}; correct `labels` or `output`"
+                )
+            if spec.output == "probabilities":
+                finite = outputs[np.isfinite(outputs).all(axis=1)]
+                if (finite < -1e-4).any() or (abs(finite.sum(axis=1) - 1) > 1e-2).any():
+                    raise ModelError(
+                        "its outputs are not probabilities; write `output: logits` in model.yaml"
+                    )
+        return outputs
+
+    def _distance(self, features: Floats) -> Doubles:
+        assert self._familiarity is not None
+        return self._familiarity.distance(describe(features, self.front_end.shape))
+
+    def _blank(self) -> Floats:
+        return np.ones((1, int(np.prod(self.front_end.shape))), np.float32)
+
+    def _open(self, name: str) -> io.BytesIO:
+        return io.BytesIO(self.files[name])
+
+    @contextmanager
+    def _blaming(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except ModelError as error:
+            raise ModelError(f"{self.folder / name}: {error}") from None
+        except (ValueError, TypeError, EOFError, zipfile.BadZipFile):
+            raise ModelError(
+                f"{self.folder / name}: damaged, or from another bundle; "
+                "copy the whole bundle again, or train it again"
+            ) from None
+
+
+@dataclass(frozen=True)
+class _BundleMonitor:
+    bundle: Bundle
+    extractor: Extractor
+    length: int
+    hop: int
+
+    def score(self, windows: Windows) -> list[Result]:
+        if not len(windows):
+            return []
+        speed_rpm = windows.speed_rpm
+        features = self.extractor(windows.samples, speed_rpm)
+        return self.bundle.predict(features, speed_rpm, windows.load_percent).results()
+
+
+def _read(path: Path) -> bytes:
+    if not path.is_file():
+        raise ModelError(f"{path}: missing, though model.yaml needs it; copy the whole bundle")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise ModelError(f"{path}: over the limit of 1 GiB; use a smaller model")
+    return path.read_bytes()

@@ -1,0 +1,62 @@
+"""How far a window lies from the training data. A classifier's own confidence cannot tell."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rigwatch_models.bundles.spec import Training
+
+Doubles = NDArray[np.float64]
+
+SPEED_MARGIN = 0.15  # of the lowest and the highest speed trained on
+LOAD_MARGIN_PERCENT = 15.0
+
+
+def describe(features: NDArray[np.float32], shape: tuple[int, ...]) -> Doubles:
+    """What is compared: the features, or for an image of log energies each band's mean."""
+    if len(shape) < 3:
+        return features.astype(np.float64)
+    return np.asarray(features.reshape(len(features), -1, shape[-1]).mean(axis=2), np.float64)
+
+
+@dataclass(frozen=True)
+class Familiarity:
+    """The root-mean-square distance to the nearest class, in units of the spread within classes.
+
+    `directions` are those in which speed and load move a class; steps along them count for less.
+    """
+
+    logged: NDArray[np.bool_]  # (d,) features that are compared by their logarithm
+    spread: Doubles  # (d,)
+    directions: Doubles  # (k, d), orthogonal; a length of 1 would remove that direction
+    centres: Doubles  # (classes, d), placed
+
+    def place(self, described: Doubles) -> Doubles:
+        """(n, d) to the space in which distances are Euclidean."""
+        scaled = np.where(self.logged, np.log(np.maximum(described, 1e-38)), described)
+        rows = (scaled / self.spread)[:, None]  # a product for each row: no batch changes it
+        return np.asarray((rows - rows @ self.directions.T @ self.directions)[:, 0])
+
+    def distance(self, described: Doubles) -> Doubles:
+        placed = self.place(described)
+        squares = [np.square(placed - centre).mean(axis=1) for centre in self.centres]
+        return np.asarray(np.sqrt(np.min(squares, axis=0)))
+
+
+def outside_conditions(
+    training: Training, speed_rpm: Doubles, load_percent: Doubles
+) -> list[str | None]:
+    """For each window, how its speed or load is well outside those trained on, if it is."""
+    causes: list[str | None] = [None] * len(speed_rpm)
+    if training.load_percent is not None:
+        low, high = training.load_percent
+        beyond = np.maximum(low - load_percent, load_percent - high) > LOAD_MARGIN_PERCENT
+        for row in np.flatnonzero(beyond):
+            causes[row] = f"load {load_percent[row]:.0f} %; trained on {low:.0f} to {high:.0f}"
+    if training.speed_rpm is not None:
+        low, high = training.speed_rpm
+        beyond = (speed_rpm < low * (1 - SPEED_MARGIN)) | (speed_rpm > high * (1 + SPEED_MARGIN))
+        for row in np.flatnonzero(beyond):
+            causes[row] = f"speed {speed_rpm[row]:.0f} rpm; trained on {low:.0f} to {high:.0f}"
+    return causes

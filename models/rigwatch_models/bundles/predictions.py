@@ -1,0 +1,90 @@
+"""A network's raw outputs as labels, severities and scores."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rigwatch_models.bundles.spec import BundleSpec
+from rigwatch_models.monitor import Result
+
+Doubles = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Answers for n windows, before the unfamiliar ones are withheld."""
+
+    classes: tuple[str, ...]  # empty unless the model is a classifier
+    probabilities: Doubles | None  # (n, classes)
+    severity: Doubles  # (n,), NaN where there is none
+    anomaly_score: Doubles | None  # (n,), 1 at the threshold
+    causes: list[str | None]  # why each window is unfamiliar, if it is
+
+    @property
+    def unfamiliar(self) -> NDArray[np.bool_]:
+        return np.array([cause is not None for cause in self.causes], bool)
+
+    @property
+    def labels(self) -> NDArray[np.str_]:
+        """(n,) the most probable class; empty text unless the model is a classifier."""
+        if self.probabilities is None:
+            return np.full(len(self.causes), "")
+        return np.asarray(np.array(self.classes)[self.probabilities.argmax(axis=1)])
+
+    def results(self) -> list[Result]:
+        nothing = [None] * len(self.causes)
+        confidence = nothing if self.probabilities is None else self.probabilities.max(1).tolist()
+        anomaly = nothing if self.anomaly_score is None else self.anomaly_score.tolist()
+        severity = [None if np.isnan(value) else value for value in self.severity.tolist()]
+        labels = [label or None for label in self.labels.tolist()]
+        return [
+            Result("unfamiliar", detail=cause) if cause else Result("ok", label, sure, size, score)
+            for cause, label, sure, size, score in zip(
+                self.causes, labels, confidence, severity, anomaly, strict=True
+            )
+        ]
+
+
+def family_of(label: str, severity: float | None) -> str | None:
+    """The family where none is stated: the label less its numbers, so IR007 goes with IR014."""
+    return None if severity == 0 else "".join(c for c in label if not c.isdigit() and c != ".")
+
+
+def interpret(spec: BundleSpec, outputs: Doubles, causes: list[str | None]) -> Predictions:
+    """`outputs` is (n, labels) for a classifier, else (n, 1)."""
+    no_severity = np.full(len(outputs), np.nan)
+    if spec.output == "severity":
+        return Predictions((), None, outputs[:, 0], None, causes)
+    if spec.output == "anomaly_score":
+        score = outputs[:, 0] / (spec.anomaly_threshold or 1)
+        return Predictions((), None, no_severity, score, causes)
+    if spec.output == "logits":
+        outputs = np.exp(outputs - outputs.max(axis=1, keepdims=True))
+    outputs = outputs / outputs.sum(axis=1, keepdims=True)
+    classes = tuple(dict.fromkeys(spec.labels))
+    class_of = np.array([classes.index(label) for label in spec.labels])
+    probabilities = np.zeros((len(outputs), len(classes)))
+    np.add.at(probabilities.T, class_of, outputs.T)
+    if not spec.severities:
+        return Predictions(classes, probabilities, no_severity, None, causes)
+    named = class_of == probabilities.argmax(axis=1)[:, None]
+    severity = _severity(spec, outputs, np.where(named, outputs, -1).argmax(axis=1))
+    return Predictions(classes, probabilities, severity, None, causes)
+
+
+def _severity(spec: BundleSpec, outputs: Doubles, best: NDArray[np.intp]) -> Doubles:
+    """The probability-weighted severity over the healthy state and the best output's family.
+
+    Millimetres of a race pit and per cent of a tooth do not average, so other families get no
+    weight. When the best output is the healthy one, the likeliest fault's family is used.
+    """
+    families = spec.families or tuple(map(family_of, spec.labels, spec.severities))
+    healthy = np.array([family is None for family in families])
+    family = np.array([families.index(each) for each in families])
+    values = np.array(spec.severities, float)
+    fault = np.where(healthy[best], np.where(healthy, -1, outputs).argmax(axis=1), best)
+    counted = ((family == family[fault, None]) | healthy) & ~np.isnan(values)
+    weights = np.where(counted, outputs, 0)
+    mean = (weights * np.nan_to_num(values)).sum(axis=1) / np.maximum(weights.sum(axis=1), 1e-300)
+    return np.where(np.isnan(values[best]), np.nan, mean)

@@ -1,0 +1,120 @@
+"""Signs that a signal comes from a faulty sensor and not from the machine.
+
+Every check judges a signal against itself or against the input's range, never against a level
+that a machine should have. Three passes over the samples clear a healthy signal.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rigwatch_models.monitor import Sensor
+from rigwatch_models.signal.units import conversion
+
+NOT_FINITE = "values that are not numbers"
+FLAT = "flat line"
+CLIPPING = "clipping"
+SILENT = "no signal while the shaft turns"
+BIAS = "bias step"
+
+MIN_SAMPLES = 128  # fewer say nothing about a sensor
+MIN_LEVEL_S = 0.05  # over less time, slow vibration looks like a change of level
+PIECES = 16  # at least; a long window is cut into pieces of PIECE_S
+PIECE_S = 1 / 32
+RAIL = 0.98  # of full scale
+CLIPPED_SHARE = 0.002  # a few clipped peaks leave a window usable
+FINE_LEVELS = 32  # a signal with fewer distinct values repeats them by quantisation alone
+SILENT_SPAN = 1.3e-4  # of full scale, peak to peak: twice the noise of an open 24-bit input
+MAX_OFFSET_G = 1.5  # more than gravity can explain
+
+Signals = NDArray[np.float32]
+Flags = NDArray[np.bool_]
+
+
+def sensor_faults(
+    samples: Signals, sensor: Sensor, rate_hz: float, turning: Flags | bool = False
+) -> NDArray[np.object_]:
+    """(..., n) samples of one kind of sensor -> (...) each signal's fault in words, or None.
+
+    A tachometer sits on its rails and a current or voltage may rest at a constant, so only
+    accelerometers can be flat or biased, and tachometers never clip. `turning`, for all signals or
+    for each, says that the shaft is known to turn, so that silence is a fault too.
+    """
+    count = samples.shape[-1]
+    signals = samples.reshape(int(np.prod(samples.shape[:-1])), count)
+    causes = np.full(len(signals), None, dtype=object)
+    if count < MIN_SAMPLES or sensor.kind == "tachometer":
+        causes[~np.isfinite(signals).all(axis=1)] = NOT_FINITE
+        return causes.reshape(samples.shape[:-1])
+
+    size = max(MIN_SAMPLES // PIECES, min(count // PIECES, round(rate_hz * PIECE_S)))
+    starts = np.arange(0, count - size + 1, size)  # the last piece takes the remainder
+    highs = np.maximum.reduceat(signals, starts, axis=1)
+    lows = np.minimum.reduceat(signals, starts, axis=1)
+    with np.errstate(invalid="ignore", over="ignore"):
+        if sensor.kind == "accelerometer":
+            pieces = signals[:, : len(starts) * size].reshape(len(signals), len(starts), size)
+            means = np.einsum("spn->sp", pieces) / size
+            if count >= max(8 * MIN_SAMPLES, MIN_LEVEL_S * rate_hz):
+                causes[_stepped(means, highs - lows) | _offset(means, sensor)] = BIAS
+            if sensor.full_scale is not None:
+                silent = (highs - lows).mean(axis=1) < SILENT_SPAN * sensor.full_scale
+                causes[silent & np.broadcast_to(turning, samples.shape[:-1]).ravel()] = SILENT
+            causes[_flat(signals, highs == lows, highs)] = FLAT
+        causes[_clipped(signals, highs, lows, sensor)] = CLIPPING
+    causes[~(np.isfinite(highs) & np.isfinite(lows)).all(axis=1)] = NOT_FINITE
+    return causes.reshape(samples.shape[:-1])
+
+
+def _flat(signals: Signals, still: Flags, highs: Signals) -> Flags:
+    """Constant throughout, or for a quarter of a signal that is finely resolved elsewhere."""
+    flat: Flags = still.all(axis=1) & (highs == highs[:, :1]).all(axis=1)
+    for row in np.flatnonzero(~flat & (still.mean(axis=1) >= 0.25)):
+        edges = np.flatnonzero(np.diff(still[row], prepend=False, append=False))
+        longest = (edges[1::2] - edges[::2]).max()
+        flat[row] = longest >= still.shape[1] / 4 and len(np.unique(signals[row])) > FINE_LEVELS
+    return flat
+
+
+def _clipped(signals: Signals, highs: Signals, lows: Signals, sensor: Sensor) -> Flags:
+    clipped = np.zeros(len(signals), dtype=bool)
+    enough = max(4.0, CLIPPED_SHARE * signals.shape[1])
+    top, bottom = highs.max(axis=1, keepdims=True), lows.min(axis=1, keepdims=True)
+    if sensor.full_scale is not None:
+        rail = RAIL * sensor.full_scale
+        for row in np.flatnonzero((top >= rail) | (bottom <= -rail)):
+            clipped[row] = np.count_nonzero(np.abs(signals[row]) >= rail) >= enough
+    if sensor.kind == "voltage":
+        return clipped
+    # Clipping ahead of the input, or at a range that is not known, piles samples on one extreme
+    # value. The crest of a quantised sine holds at most 2.4 times as many as the next level.
+    repeated = ((highs == top).sum(axis=1) > 2) | ((lows == bottom).sum(axis=1) > 2)
+    for row in np.flatnonzero(repeated & ~clipped):
+        counts = np.unique(signals[row], return_counts=True)[1]
+        clipped[row] = len(counts) > FINE_LEVELS and any(
+            end[0] >= max(2 * enough, 5 * end[1:4].max()) for end in (counts, counts[::-1])
+        )
+    return clipped
+
+
+def _stepped(means: Signals, spans: Signals) -> Flags:
+    """The level jumps by more than the signal's whole swing, and stays for three pieces.
+
+    Slow vibration moves the level too, but by similar amounts from each piece to the next.
+    """
+    stepped = np.zeros(len(means), dtype=bool)
+    for row in np.flatnonzero(np.ptp(means, axis=1) > spans.min(axis=1)):
+        threes = np.lib.stride_tricks.sliding_window_view(means[row], 3)
+        high, low = threes.max(axis=1), threes.min(axis=1)
+        jump = np.maximum(low[4:] - high[:-4], low[:-4] - high[4:]).max()
+        usual = max(np.median(spans[row]), 8 * np.median(np.abs(np.diff(means[row]))))
+        stepped[row] = jump > 1.5 * usual > 0
+    return stepped
+
+
+def _offset(means: Signals, sensor: Sensor) -> Flags:
+    """What follows a step on a coupled input, until it has decayed."""
+    g_per_unit = conversion(sensor.unit or "", "g")
+    if sensor.full_scale is None or g_per_unit is None:
+        return np.zeros(len(means), dtype=bool)
+    limit = max(MAX_OFFSET_G / g_per_unit, 0.02 * sensor.full_scale)
+    return np.asarray(np.abs(means.mean(axis=1)) > limit)

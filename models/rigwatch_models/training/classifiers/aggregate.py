@@ -1,0 +1,148 @@
+"""`aggregate`: the best subset of eleven classifiers, under the best of three rules."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
+from math import comb
+from typing import get_args
+
+import numpy as np
+from scipy.special import softmax
+
+from rigwatch_models.training.classifiers import boosting
+from rigwatch_models.training.classifiers.discriminants import fisher, logistic, naive_bayes
+from rigwatch_models.training.classifiers.graph import Graph
+from rigwatch_models.training.classifiers.kernels import parzen, support_vectors
+from rigwatch_models.training.classifiers.model import Choice, Learner, Model, Rows
+from rigwatch_models.training.classifiers.network import perceptron
+from rigwatch_models.training.classifiers.options import Rule
+from rigwatch_models.training.classifiers.preprocessing import transformed, useful_transforms
+from rigwatch_models.training.classifiers.ranking import FIGURES, Entry, Ranking, Task
+from rigwatch_models.training.classifiers.trees import forest
+from rigwatch_models.training.notes import Note
+from rigwatch_models.training.splits import random_folds
+from rigwatch_models.training.temperature import Floats
+
+VOTE_FLOOR = 0.1
+# Keeps a logarithm finite where no member gave a class any chance.
+_LEAST = 1e-6
+
+
+def members(features: int) -> dict[str, Learner]:
+    return {
+        "naive Bayes": naive_bayes(),
+        "discriminant": fisher(0.01, own_covariance=False),
+        "logistic": logistic(),
+        "mlp": perceptron(),
+        "svm": support_vectors(),
+        "pnn": parzen(0.2),
+        "bagged trees": forest(30, min(features, 64)),
+        "forest": forest(100),
+        "gradient boosting": boosting.gradient_boosting,
+        "AdaBoost": boosting.adaboost,
+        "LogitBoost": boosting.logitboost,
+    }
+
+
+def combine(rule: Rule, stacked: Floats, positive: int | None) -> Floats:
+    """(members, rows, classes) to (rows, classes).
+
+    Of two classes the rule judges the positive one, and the other gets the rest.
+    """
+    if rule == "median":
+        ordered, count = np.sort(stacked, axis=0), len(stacked)
+        combined = (ordered[(count - 1) // 2] + ordered[count // 2]) / 2
+    elif rule == "vote":
+        combined = (stacked * (stacked >= VOTE_FLOOR)).mean(axis=0)
+    else:
+        combined = stacked.mean(axis=0)
+    if positive is not None:
+        combined[:, 1 - positive] = 1 - combined[:, positive]
+    combined += _LEAST
+    return np.asarray(combined / combined.sum(axis=1, keepdims=True))
+
+
+def enter_combination(
+    ranking: Ranking, rule: Rule, team: Sequence[Entry], positive: int | None
+) -> Entry:
+    """Rank a combination from its members' stored probabilities, with no further fitting."""
+
+    def learn(rows: Rows) -> Model:
+        return _combined(rule, [member.fit(rows) for member in team], positive)
+
+    name = f"{rule} of " + "; ".join(member.name for member in team)
+    stacked = np.array([member.probabilities for member in team])
+    return ranking.enter(name, learn, np.log(combine(rule, stacked, positive)))
+
+
+def _combined(rule: Rule, models: Sequence[Model], positive: int | None) -> Model:
+    def logits(x: Floats) -> Floats:
+        stacked = np.array([softmax(model.logits(x), axis=1) for model in models])
+        return np.log(combine(rule, stacked, positive))
+
+    def emit(graph: Graph, x: str) -> str:
+        each = [graph.op("Softmax", model.emit(graph, x), axis=1) for model in models]
+        stacked = graph.op(
+            "Concat", *(graph.op("Unsqueeze", one, np.array([0])) for one in each), axis=0
+        )
+        if rule == "median":
+            ordered = graph.op("TopK", stacked, np.array([count := len(models)]), axis=0)
+            stacked = graph.op("Gather", ordered, np.array([(count - 1) // 2, count // 2]), axis=0)
+        elif rule == "vote":
+            stacked = graph.op("Where", graph.op("Less", stacked, VOTE_FLOOR), 0.0, stacked)
+        combined = graph.op("ReduceMean", stacked, axes=[0], keepdims=0)
+        if positive is not None:
+            own, other = np.eye(2)[[positive, 1 - positive]]
+            combined = graph.affine(combined, np.outer(own, own - other), other)
+        return graph.op("Log", graph.op("Add", combined, _LEAST))
+
+    return Model(logits, emit)
+
+
+def search_aggregates(task: Task) -> Choice:
+    rows, options, judge = task.rows, task.options, task.judge
+    searched, unseen = rows, np.arange(0)
+    if options.test_share:
+        (split,) = random_folds(rows.labels, rows.groups, options.test_share, 1, rows.seed)
+        # The search needs each class, in two rows at least.
+        if np.bincount(rows.labels[split.train], minlength=rows.classes).min() > 1:
+            searched, unseen = rows.take(split.train), split.test
+    ranking = Ranking(replace(task, rows=searched))
+    transform = options.transform or useful_transforms(rows)[0]
+    for name, learner in members(rows.x.shape[1]).items():
+        ranking.add(name, transformed(transform, learner))
+    singles = ranking.ranked()
+    rules = (options.rule,) if options.rule else get_args(Rule)
+    for rule in rules:
+        enter_combination(ranking, rule, _best_team(task, ranking, rule, singles), judge.positive)
+    winner = next(entry for entry in ranking.ranked() if entry.name.startswith(rules))
+    subsets = sum(comb(len(singles), size + 1) for size in range(options.members or len(singles)))
+    notes = [ranking.note(f"Members, and the best of {subsets} subsets for each rule")]
+    if len(unseen):
+        cells = [
+            judge.cells(rows.labels[unseen], softmax(entry.fit(searched).logits(rows.x[unseen]), 1))
+            for entry in (winner, singles[0])
+        ]
+        notes.append(
+            Note(
+                f"On {len(unseen)} rows that the search never saw",
+                ("classifier", *FIGURES),
+                ((winner.name, *cells[0]), (f"best member: {singles[0].name}", *cells[1])),
+            )
+        )
+    return Choice(winner.fit(rows), winner.name, tuple(notes))
+
+
+def _best_team(task: Task, ranking: Ranking, rule: Rule, singles: list[Entry]) -> list[Entry]:
+    """Of equally good subsets, the smallest with the least squared error of its probabilities."""
+    labels, stacked = ranking.labels, np.array([entry.probabilities for entry in singles])
+    wanted = np.eye(stacked.shape[2])[labels]
+
+    def loss(subset: tuple[int, ...]) -> tuple[float, float]:
+        combined = combine(rule, stacked[list(subset)], task.judge.positive)
+        squared = float(((combined - wanted) ** 2).mean())
+        return round(task.judge.loss(labels, combined), 9), round(squared, 4)
+
+    sizes = range(1, (task.options.members or len(singles)) + 1)
+    subsets = (subset for size in sizes for subset in combinations(range(len(singles)), size))
+    return [singles[member] for member in min(subsets, key=loss)]

@@ -1,0 +1,54 @@
+"""Temperature scaling with a knee, for classifiers whose logits have no bound.
+
+A Gaussian or a kernel puts a far class thousands of logits down. One temperature that tames those
+leaves the near classes almost even, so beyond the knee a gap grows only with its logarithm.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rigwatch_models.training.classifiers.graph import Graph
+from rigwatch_models.training.classifiers.model import Model
+from rigwatch_models.training.splits import Indices
+from rigwatch_models.training.temperature import (
+    Floats,
+    cross_entropy,
+    temperature_of,
+)
+
+# In median gaps between the best two classes. The first is as good as no knee.
+KNEES = (1e4, 3.0, 0.3)
+
+
+@dataclass(frozen=True, slots=True)
+class Calibration:
+    """It keeps the order of the classes."""
+
+    knee: float
+    temperature: float = 1.0
+
+    def __call__(self, logits: Floats) -> Floats:
+        gaps = logits.max(axis=1, keepdims=True) - logits
+        return np.asarray(np.log1p(gaps / self.knee) * (-self.knee / self.temperature))
+
+    def applied_to(self, model: Model) -> Model:
+        def emit(graph: Graph, x: str) -> str:
+            logits = model.emit(graph, x)
+            gaps = graph.op("Sub", graph.op("ReduceMax", logits, axes=[1]), logits)
+            bent = graph.op("Log", graph.op("Add", graph.op("Div", gaps, self.knee), 1.0))
+            return graph.op("Mul", bent, -self.knee / self.temperature)
+
+        return Model(lambda x: self(model.logits(x)), emit, model.importances)
+
+
+def calibrate(logits: Floats, labels: Indices) -> Calibration:
+    """From the logits of rows that the model was not fitted to."""
+    if not len(labels):
+        return Calibration(KNEES[0])
+    usual_gap = max(float(np.median(np.ptp(np.sort(logits, axis=1)[:, -2:], axis=1))), 1e-3)
+    knees = [each * usual_gap for each in KNEES]
+    fitted = [
+        Calibration(knee, temperature_of(Calibration(knee)(logits), labels)) for knee in knees
+    ]
+    return min(fitted, key=lambda calibration: cross_entropy(calibration(logits), labels))

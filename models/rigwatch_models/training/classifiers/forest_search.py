@@ -1,0 +1,185 @@
+"""`forest`, and `wpd-forest`'s search for wavelets, forest size and features by out-of-bag error.
+
+The published search is the full product of wavelet subsets, features per split and tree counts.
+Here the subsets are compared with small forests first, and one growing forest gives every tree
+count, which makes it a few thousand trees instead of millions.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from itertools import combinations, product
+from typing import get_args
+
+import numpy as np
+
+from rigwatch_models.training.classifiers.calibration import calibrate
+from rigwatch_models.training.classifiers.model import Choice, Model, Rows
+from rigwatch_models.training.classifiers.options import Transform
+from rigwatch_models.training.classifiers.preprocessing import (
+    band_columns,
+    on_columns,
+    transformed,
+    useful_transforms,
+)
+from rigwatch_models.training.classifiers.ranking import Task
+from rigwatch_models.training.classifiers.trees import Forest, Splitter, usual_per_split
+from rigwatch_models.training.notes import Note, percent
+from rigwatch_models.training.splits import Indices
+
+SIZES = (15, 30, 60, 125, 250, 500, 1000)
+SEARCH_ROWS = 1000
+SCREENING_TREES = 30
+FINALISTS = 5
+COMPARING_TREES = 250
+CUT_OFF_STEP = 0.001
+# More wavelets than this are tried alone and together, not in every subset.
+MOST_WAVELETS = 5
+
+
+# A forest with no trees yet, on these columns and with so many features per split.
+Planter = Callable[[Indices, int | None], Forest]
+
+
+def plain_forest(task: Task) -> Choice:
+    trees = task.options.trees or 300
+    learn = transformed(task.options.transform or "none", lambda rows: _final(Forest(rows), trees))
+    return Choice(learn(task.rows), f"random forest of {trees} trees")
+
+
+def wavelet_forest(task: Task) -> Choice:
+    """Without columns named as wavelet bands, the search starts from all features."""
+    descriptions: list[str] = []
+    notes: list[Note] = []
+    transform, splitter = _choose_kind(task, notes)
+
+    def learn(all_rows: Rows) -> Model:
+        rows = all_rows.thinned(SEARCH_ROWS)
+
+        def plant(columns: Indices, per_split: int | None) -> Forest:
+            return Forest(replace(rows, x=rows.x[:, columns]), per_split, splitter)
+
+        wavelets, columns = _choose_wavelets(plant, rows.names, notes)
+        columns = _choose_features(plant, columns, notes)
+        per_split, trees = _choose_size(plant, columns, task.options.trees, notes)
+        descriptions.append(
+            f"{trees} trees on {len(columns)} features of {wavelets}, {per_split} per split, "
+            f"transform {transform}, {splitter} thresholds"
+        )
+        final = on_columns(columns, lambda kept: _final(Forest(kept, per_split, splitter), trees))
+        return final(all_rows)
+
+    model = transformed(transform, learn)(task.rows)
+    return Choice(model, descriptions[0], tuple(notes))
+
+
+def _final(forest: Forest, trees: int) -> Model:
+    calibration = calibrate(*forest.grow(min(trees, COMPARING_TREES)).out_of_bag())
+    return calibration.applied_to(forest.model_for_use(trees))
+
+
+def _choose_kind(task: Task, notes: list[Note]) -> tuple[Transform, Splitter]:
+    """Absolute or relative energies, and which thresholds. Ties go to the published forest."""
+    rows, chosen = task.rows.thinned(SEARCH_ROWS), task.options.transform
+    errors: list[float] = []
+
+    def attempt(splitter: Splitter, seen: Rows) -> Model:
+        forest = Forest(seen, None, splitter).grow(COMPARING_TREES)
+        errors.append(forest.error())
+        return forest.model()
+
+    kinds: list[tuple[Transform, Splitter]] = list(
+        product([chosen] if chosen else useful_transforms(rows), get_args(Splitter))
+    )
+    for transform, splitter in kinds:
+        transformed(transform, partial(attempt, splitter))(rows)
+    notes.append(
+        Note(
+            "Kinds of forest",
+            ("transform and thresholds", "out-of-bag error"),
+            tuple((", ".join(k), percent(error)) for k, error in zip(kinds, errors, strict=True)),
+        )
+    )
+    return kinds[int(np.argmin(errors))]
+
+
+def _choose_wavelets(
+    plant: Planter, names: tuple[str, ...], notes: list[Note]
+) -> tuple[str, Indices]:
+    bands = band_columns(names, "wavelet")
+    everything = np.arange(len(names))
+    if len(bands) < 2:
+        return next(iter(bands), "the table"), everything
+    others = np.setdiff1d(everything, np.concatenate(list(bands.values())))
+    counts = range(1, len(bands) + 1) if len(bands) <= MOST_WAVELETS else (1, len(bands))
+    columns = {
+        subset: np.sort(np.concatenate([others, *(bands[wavelet] for wavelet in subset)]))
+        for count in counts
+        for subset in combinations(bands, count)
+    }
+    forests = {subset: plant(own, None).grow(SCREENING_TREES) for subset, own in columns.items()}
+
+    def merit(subset: tuple[str, ...]) -> tuple[float, int]:
+        return forests[subset].error(), len(subset)
+
+    screened = sorted(forests, key=merit)
+    for subset in screened[:FINALISTS]:
+        forests[subset].grow(COMPARING_TREES)
+    finalists = sorted(screened[:FINALISTS], key=merit)
+    notes.append(
+        Note(
+            f"The best of {len(forests)} sets of wavelets, with {COMPARING_TREES} trees",
+            ("wavelets", "out-of-bag error"),
+            tuple((" + ".join(each), percent(forests[each].error())) for each in finalists),
+        )
+    )
+    return " + ".join(finalists[0]), columns[finalists[0]]
+
+
+def _choose_features(plant: Planter, columns: Indices, notes: list[Note]) -> Indices:
+    """Raise the importance cut-off until the error is clearly past its minimum."""
+    full = plant(columns, None).grow(COMPARING_TREES)
+    importances = full.model().importances
+    assert importances is not None
+    tried = [(full.error(), len(columns), 0.0, columns)]
+    for cut_off in np.arange(CUT_OFF_STEP, importances.max(), CUT_OFF_STEP):
+        kept = columns[importances >= cut_off]
+        if len(kept) > 0.9 * tried[-1][1]:  # too like the last set to tell them apart
+            continue
+        error = plant(kept, None).grow(COMPARING_TREES).error()
+        tried.append((error, len(kept), float(cut_off), kept))
+        if error > min(each[0] for each in tried) + 0.02:
+            break
+    notes.append(
+        Note(
+            "Features kept by importance",
+            ("cut-off", "features", "out-of-bag error"),
+            tuple((f"{cut:.3f}", str(count), percent(error)) for error, count, cut, _ in tried),
+        )
+    )
+    return min(tried, key=lambda each: each[0])[3]
+
+
+def _choose_size(
+    plant: Planter, columns: Indices, trees: int | None, notes: list[Note]
+) -> tuple[int, int]:
+    usual = usual_per_split(len(columns))
+    sizes = SIZES if trees is None else (trees,)
+    errors = {}
+    for per_split in sorted({max(1, usual // 4), max(1, usual // 2), usual}):
+        forest = plant(columns, per_split)
+        errors[per_split] = [forest.grow(size).error() for size in sizes]
+    notes.append(
+        Note(
+            "Out-of-bag error by features per split and trees",
+            ("per split", *map(str, sizes)),
+            tuple((str(per_split), *map(percent, row)) for per_split, row in errors.items()),
+        )
+    )
+    # A size is as good as the worst forest from there on: an early dip is luck.
+    _, trees, per_split = min(
+        (max(row[at:]), size, per_split)
+        for per_split, row in errors.items()
+        for at, size in enumerate(sizes)
+    )
+    return per_split, trees

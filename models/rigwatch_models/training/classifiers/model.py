@@ -1,0 +1,86 @@
+"""The parts that every classifier is made of: training rows, a fitted model, a search's outcome."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rigwatch_models.training.classifiers.graph import Graph
+from rigwatch_models.training.notes import Note
+from rigwatch_models.training.splits import Indices, rows_by_code
+from rigwatch_models.training.temperature import Floats
+
+# Thinning leaves a rare class at least this many rows.
+FEWEST_KEPT = 40
+
+
+@dataclass(frozen=True, slots=True)
+class Rows:
+    x: Floats  # (rows, features)
+    labels: Indices  # 0 to classes - 1, each of them present
+    groups: Indices
+    conditions: Indices | None
+    names: tuple[str, ...]  # of the features
+    unlabelled: Floats  # (rows, features); only a semi-supervised method reads it
+    seed: int
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def classes(self) -> int:
+        return int(self.labels.max()) + 1
+
+    def take(self, which: Indices) -> "Rows":
+        return replace(
+            self,
+            x=self.x[which],
+            labels=self.labels[which],
+            groups=self.groups[which],
+            conditions=None if self.conditions is None else self.conditions[which],
+        )
+
+    def thinned(self, limit: int) -> "Rows":
+        """About `limit` rows, spread evenly through each class and so through its recordings."""
+        if len(self) <= limit:
+            return self
+        kept = [
+            own[evenly(len(own), max(FEWEST_KEPT, len(own) * limit // len(self)))]
+            for own in rows_by_code(self.labels)
+        ]
+        return self.take(np.sort(np.concatenate(kept)))
+
+
+def evenly(available: int, wanted: int) -> Indices:
+    return np.linspace(0, available - 1, min(available, wanted)).round().astype(np.intp)
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    """The same function twice: on arrays, and as ONNX operators.
+
+    Logits are log-probabilities, (rows, classes), up to a constant in each row.
+    """
+
+    logits: Callable[[Floats], Floats]
+    emit: Callable[[Graph, str], str]
+    importances: Floats | None = None  # (features,), if the method has a measure of its own
+
+    def shifted(self, shift: Floats) -> "Model":
+        return Model(
+            lambda x: self.logits(x) + shift,
+            lambda graph, x: graph.op("Add", self.emit(graph, x), shift),
+            self.importances,
+        )
+
+
+Learner = Callable[[Rows], Model]
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """What a method ends with."""
+
+    model: Model  # fitted to all rows, and calibrated
+    description: str
+    notes: tuple[Note, ...] = ()

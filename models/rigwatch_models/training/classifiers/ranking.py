@@ -1,0 +1,148 @@
+"""Compares learners on the same grouped folds of the training rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import get_args
+
+import numpy as np
+from scipy.special import softmax
+
+from rigwatch_models.training.classifiers.calibration import Calibration, calibrate
+from rigwatch_models.training.classifiers.model import Choice, Learner, Model, Rows
+from rigwatch_models.training.classifiers.options import ClassifierOptions, Criterion
+from rigwatch_models.training.metrics import f_measure, mean_auc
+from rigwatch_models.training.notes import Note, decimal, percent
+from rigwatch_models.training.splits import Fold, Indices, validation_folds
+from rigwatch_models.training.temperature import (
+    Floats,
+    cross_entropy,
+)
+
+# Candidates are compared on this many rows at most; the winner is fitted to all of them.
+SEARCH_ROWS = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Judge:
+    """How predictions are marked."""
+
+    criterion: Criterion
+    positive: int | None  # the class that F describes, when there are two
+    threshold: float  # the probability from which the positive class is named
+
+    def shift(self, classes: int) -> Floats:
+        """Added to the logits, it makes the named class the most probable one."""
+        shift = np.zeros(classes)
+        if self.positive is not None:
+            shift[self.positive] = np.log((1 - self.threshold) / self.threshold)
+        return shift
+
+    def figure(self, criterion: Criterion, labels: Indices, probabilities: Floats) -> float:
+        if criterion == "auc":
+            return mean_auc(labels, probabilities)
+        if criterion == "log-loss":
+            return cross_entropy(np.log(probabilities + 1e-300), labels)
+        classes = probabilities.shape[1]
+        named = (probabilities * np.exp(self.shift(classes))).argmax(axis=1)
+        if criterion == "f":
+            return f_measure(labels, named, classes, self.positive)
+        return float((named != labels).mean())
+
+    def loss(self, labels: Indices, probabilities: Floats) -> float:
+        """The criterion, turned so that less is better."""
+        figure = self.figure(self.criterion, labels, probabilities)
+        return float(np.nan_to_num(1 - figure if self.criterion in ("f", "auc") else figure, nan=1))
+
+    def cells(self, labels: Indices, probabilities: Floats) -> tuple[str, ...]:
+        """Under the headings FIGURES."""
+        return (
+            percent(self.figure("error", labels, probabilities)),
+            *(
+                decimal(self.figure(each, labels, probabilities))
+                for each in get_args(Criterion)[1:]
+            ),
+        )
+
+
+FIGURES = ("error", "F", "AUC", "log-loss")
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """What a method is given."""
+
+    rows: Rows
+    options: ClassifierOptions
+    judge: Judge
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    name: str
+    learner: Learner
+    calibration: Calibration
+    probabilities: Floats  # calibrated, of the validated rows
+    loss: tuple[float, float]  # the criterion, then cross-entropy to settle ties
+
+    def fit(self, rows: Rows) -> Model:
+        return self.calibration.applied_to(self.learner(rows))
+
+
+class Ranking:
+    def __init__(self, task: Task, folds: int = 5, limit: int = SEARCH_ROWS) -> None:
+        self._task = task
+        self._rows = rows = task.rows.thinned(limit)
+        self.folds = validation_folds(
+            rows.labels, rows.groups, task.options.folds or folds, rows.seed, rows.conditions
+        )
+        self.entries: dict[str, Entry] = {}
+
+    @property
+    def labels(self) -> Indices:
+        """Of the validated rows."""
+        return np.concatenate([self._rows.labels[fold.test] for fold in self.folds])
+
+    def add(self, name: str, learner: Learner) -> Entry:
+        if name not in self.entries:
+            self.enter(name, learner, np.vstack([self._validate(learner, f) for f in self.folds]))
+        return self.entries[name]
+
+    def enter(self, name: str, learner: Learner, logits: Floats) -> Entry:
+        """Add a candidate whose logits on the validated rows are known."""
+        labels = self.labels
+        calibration = calibrate(logits, labels)
+        logits = calibration(logits)
+        probabilities = softmax(logits, axis=1)
+        loss = (
+            round(self._task.judge.loss(labels, probabilities), 9),
+            cross_entropy(logits, labels),
+        )
+        self.entries[name] = Entry(name, learner, calibration, probabilities, loss)
+        return self.entries[name]
+
+    def ranked(self) -> list[Entry]:
+        return sorted(self.entries.values(), key=lambda entry: entry.loss)
+
+    def note(self, title: str) -> Note:
+        judge, labels = self._task.judge, self.labels
+        folds = f"{len(self.folds)} grouped fold{'s' if len(self.folds) > 1 else ''}"
+        return Note(
+            f"{title}, by {judge.criterion} on {folds} of the training data",
+            ("candidate", *FIGURES),
+            tuple((each.name, *judge.cells(labels, each.probabilities)) for each in self.ranked()),
+        )
+
+    def choose(self, title: str, earlier: Sequence[Note] = ()) -> Choice:
+        best = self.ranked()[0]
+        return Choice(best.fit(self._task.rows), best.name, (*earlier, self.note(title)))
+
+    def _validate(self, learner: Learner, fold: Fold) -> Floats:
+        train, x = self._rows.take(fold.train), self._rows.x[fold.test]
+        # Only groups that mix classes can leave a fold without one of them.
+        present, labels = np.unique(train.labels, return_inverse=True)
+        known = np.zeros((len(x), 1))
+        if len(present) > 1:
+            known = learner(replace(train, labels=labels)).logits(x)
+        logits = np.repeat(known.min(axis=1, keepdims=True) - 1, self._rows.classes, axis=1)
+        logits[:, present] = known
+        return logits

@@ -1,0 +1,41 @@
+"""Gradient descent that a seed repeats."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+import torch
+
+from rigwatch_models.memory import keep_freed_memory
+from rigwatch_models.training.options import Progress, silent
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """One thread, too: sums split over threads round differently from one PC to the next."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(seed)
+            yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def descend(
+    parameters: Iterable[torch.Tensor],
+    loss: Callable[[], torch.Tensor],
+    steps: int,
+    rate: float,
+    progress: Progress = silent,
+) -> None:
+    """AdamW. The rate climbs for a tenth of the steps and then falls to nothing."""
+    keep_freed_memory()
+    optimiser = torch.optim.AdamW(parameters, rate, weight_decay=0.05, fused=True)
+    for step in range(steps):
+        done = (step + 0.5) / steps
+        optimiser.param_groups[0]["lr"] = rate * min(10 * done, (1 - done) / 0.9)
+        optimiser.zero_grad()
+        torch.autograd.backward(loss())
+        optimiser.step()
+        progress(1 / steps)

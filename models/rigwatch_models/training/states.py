@@ -1,0 +1,70 @@
+"""The states that a model tells apart: a label, with its severity and its fault family."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rigwatch_models.bundles.predictions import family_of
+from rigwatch_models.errors import ModelError
+from rigwatch_models.training.examples import Examples, Indices
+from rigwatch_models.training.options import Options
+from rigwatch_models.training.splits import codes
+
+HEALTHY_WORDS = ("healthy", "normal")
+MOST_STATES = 200
+
+
+@dataclass(frozen=True)
+class States:
+    targets: Indices  # (n,) each example's state
+    labels: tuple[str, ...]
+    severities: tuple[float | None, ...]  # empty if no example has one
+    families: tuple[str | None, ...]
+    severity_unit: str | None
+
+
+def find_states(examples: Examples) -> States:
+    """A label that comes with several severities is several states."""
+    levels = codes(examples.severities)
+    pairs = codes(examples.labels) * (levels.max() + 1) + levels
+    _, firsts, targets = np.unique(pairs, return_index=True, return_inverse=True)
+    if len(firsts) > MOST_STATES:
+        raise ModelError(
+            f"there are {len(firsts)} pairs of label and severity, over the limit of "
+            f"{MOST_STATES}; check which column holds the label, and round the severities"
+        )
+    states = examples.take(firsts)
+    labels = tuple(states.labels.tolist())
+    if np.isnan(states.severities).all():
+        return States(targets, labels, (), (), None)
+    severities = tuple(None if np.isnan(each) else each for each in states.severities.tolist())
+    units = states.columns.get("severity_unit", np.full(len(labels), "")).tolist()
+    used = {unit for unit, severity in zip(units, severities, strict=True) if severity}
+    families = []
+    for label, severity, stated, unit in zip(
+        labels, severities, states.families.tolist(), units, strict=True
+    ):
+        family = family_of(label, severity)
+        if family is not None:
+            family = (stated.casefold() or family) + (f" ({unit})" if len(used) > 1 else "")
+        families.append(family)
+    unit = (used.pop() or None) if len(used) == 1 else None
+    return States(targets, labels, severities, tuple(families), unit)
+
+
+def healthy_rows(examples: Examples, options: Options) -> NDArray[np.bool_]:
+    """Those named by --healthy; else of severity 0 or called healthy; else the only label's."""
+    present = np.unique(examples.labels).tolist()
+    remedy = f"name one of {', '.join(present[:20])} with --healthy"
+    if options.healthy:
+        if absent := [label for label in options.healthy if label not in present]:
+            raise ModelError(f"no example is labelled {absent[0]!r}; {remedy}")
+        return np.isin(examples.labels, options.healthy)
+    called = [label for label in present if label.casefold() in HEALTHY_WORDS]
+    healthy: NDArray[np.bool_] = (examples.severities == 0) | np.isin(examples.labels, called)
+    if healthy.any():
+        return healthy
+    if len(present) > 1 or (examples.severities > 0).any():
+        raise ModelError(f"this method learns from healthy data, and none is marked so; {remedy}")
+    return ~healthy

@@ -1,0 +1,143 @@
+"""What sensors on the simulated machine read. A sample depends on its index, not on its block."""
+
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from rigwatch_drivers.block import Channel, Samples
+from rigwatch_simulators.plant import Motion, Plant
+from rigwatch_simulators.vibration import (
+    MODE_DAMPING,
+    MODES_HZ,
+    MOUNTINGS,
+    Vibration,
+    forcing,
+    radians,
+    tooth_in_mesh,
+)
+
+# A counter channel reads (sample number % COUNTER_PERIOD) / COUNTER_PERIOD, exactly.
+COUNTER_PERIOD = 2**23
+
+_CHUNK = 16_384
+# Noise is the sum of two recorded loops. Their lengths share no factor, so the sum takes ten days
+# to repeat at 51.2 kS/s, and costs two slices instead of fresh random numbers and a filter.
+_LOOP_LENGTHS = (2**18, 3**11)
+_MACHINE_NOISE_G = 0.2
+_SENSOR_NOISE = {"accelerometer": 0.002, "current": 0.012, "voltage": 0.002, "tachometer": 0.004}
+_CONVERTER_NOISE = 1e-5  # RMS, of full scale: 50 uV on a 5 V range
+_TACHOMETER_V = 4.0
+
+
+@lru_cache(maxsize=8)
+def _noise_loops(rate_hz: float, coloured: bool) -> list[Samples]:
+    """Loops whose sum has unit variance, each with its start repeated at its end."""
+    loops = []
+    for length in _LOOP_LENGTHS:
+        noise = np.random.default_rng(length).standard_normal(length)
+        if coloured:
+            hz = np.fft.rfftfreq(length, 1 / rate_hz)
+            tuning = hz / MODES_HZ[:, None]
+            damping = 2 * MODE_DAMPING[:, None] * tuning
+            peaks = (damping / np.hypot(1 - tuning**2, damping)).sum(axis=0)
+            noise = np.fft.irfft(np.fft.rfft(noise) * (peaks + 0.25 * hz / (hz + 300)), length)
+        noise /= noise.std() * np.sqrt(len(_LOOP_LENGTHS))
+        loops.append(np.resize(noise.astype(np.float32), length + _CHUNK))
+    return loops
+
+
+@dataclass(frozen=True, slots=True)
+class Probe:
+    """One sensor."""
+
+    channel: Channel
+    counter: bool = False
+
+
+class Sensors:
+    """Accelerometers take the four mountings in turn, and currents the three phases."""
+
+    def __init__(self, plant: Plant, name: str, rate_hz: float, probes: Sequence[Probe]) -> None:
+        self._plant = plant
+        self._rate_hz = rate_hz
+        self._probes = probes
+        seed = plant.simulation.seed
+        self._vibration = Vibration(rate_hz, seed)
+        random = np.random.default_rng([seed, zlib.crc32(name.encode())])
+        self._offsets = random.integers(0, _LOOP_LENGTHS, (len(probes), 2)).tolist()
+        self._loops = {coloured: _noise_loops(rate_hz, coloured) for coloured in (False, True)}
+
+    def read(self, first: int, count: int) -> Samples:
+        """(channels, count) from sample `first`. Sample 0 is at the plant's time 0."""
+        samples = np.empty((len(self._probes), count), np.float32)
+        for start in range(0, count, _CHUNK):
+            self._fill(samples[:, start : start + _CHUNK], first + start)
+        return samples
+
+    def _fill(self, samples: Samples, first: int) -> None:
+        count = samples.shape[1]
+        numbers = np.arange(first - self._vibration.memory, first + count)
+        motion = self._plant.motion(numbers / self._rate_hz)
+        kinds = {probe.channel.kind for probe in self._probes}
+        if "accelerometer" in kinds:
+            mountings = self._vibration.render(motion)[:, -count:]
+            rumble = _MACHINE_NOISE_G * forcing(motion)[-count:] + _SENSOR_NOISE["accelerometer"]
+            rumble = rumble.astype(np.float32)
+        if "current" in kinds:
+            phases = _phase_currents(motion)[:, -count:]
+        seen: Counter[str] = Counter()
+        for row, probe, offsets in zip(samples, self._probes, self._offsets, strict=True):
+            channel = probe.channel
+            place = seen[channel.kind]
+            seen[channel.kind] += 1
+            one, other = (
+                loop[(first + offset) % (len(loop) - _CHUNK) :][:count]
+                for loop, offset in zip(
+                    self._loops[channel.kind == "accelerometer"], offsets, strict=True
+                )
+            )
+            np.add(one, other, out=row)
+            if channel.kind == "accelerometer":
+                row *= rumble
+                row += mountings[place % MOUNTINGS]
+            else:
+                row *= _SENSOR_NOISE[channel.kind]
+                if channel.kind == "current":
+                    row += phases[place % 3]
+                elif channel.kind == "tachometer":
+                    row += _pulses(motion, channel.pulses_per_rev or 1)[-count:]
+                else:
+                    row += 4 * motion.load[-count:]  # a torque transducer at the brake
+            self._spoil(row, channel, first)
+            if probe.counter or "counter" in self._plant.faults:
+                row[:] = numbers[-count:] % COUNTER_PERIOD / COUNTER_PERIOD
+
+    def _spoil(self, row: Samples, channel: Channel, first: int) -> None:
+        if self._plant.affects("unplugged_sensor", channel.name):
+            hiss = self._loops[False][0][first % _LOOP_LENGTHS[0] :][: len(row)]
+            row[:] = np.sqrt(2) * _CONVERTER_NOISE * (channel.full_scale or 1) * hiss
+        if self._plant.affects("dead_sensor", channel.name):
+            row[:] = 0
+        if self._plant.affects("clipping_sensor", channel.name):
+            row *= 1e5
+        if channel.full_scale is not None:
+            np.clip(row, -channel.full_scale, channel.full_scale, out=row)
+
+
+def _phase_currents(motion: Motion) -> Samples:
+    """(3, n) amperes. Torque ripple from the shaft and a broken tooth shows as sidebands."""
+    ripple = 1 + 0.002 * np.sin(radians(motion.shaft_turns)) + 0.05 * tooth_in_mesh(motion)
+    peak = (np.sqrt(2) * motion.amps).astype(np.float32) * ripple
+    angle = radians(motion.supply_turns) - np.arange(3, dtype=np.float32)[:, None] * (2 * np.pi / 3)
+    wave = np.cos(angle) + 0.015 * np.cos(5 * angle) + 0.008 * np.cos(7 * angle)
+    return np.asarray(peak * wave * np.array([[1.0], [0.996], [1.003]], np.float32))
+
+
+def _pulses(motion: Motion, per_turn: int) -> Samples:
+    """A square wave with sloping edges. Its first rising edge is a quarter pulse from the start."""
+    wave = -np.cos(radians(per_turn * motion.shaft_turns))
+    return np.asarray(_TACHOMETER_V * np.clip(0.5 + 10 * wave, 0, 1))

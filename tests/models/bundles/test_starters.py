@@ -1,0 +1,44 @@
+"""The committed bundles against today's simulator and front ends, on signals they never saw."""
+
+import numpy as np
+import pytest
+
+from daq_service.datasets.loading import load_examples
+from daq_service.datasets.request import Request
+from daq_service.errors import InputError
+from daq_service.settings.bundles import load_bundle
+from rigwatch_models.training.fitted import predict
+from tests.harness import rigwatch
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unseen")
+    options = "--label P1 --label P5 --label P10 --speed-rpm 660,840 --load-percent 45 --seed 7"
+    rigwatch("simulate", "dataset", folder, *options.split(), "--repeats=1", "--accelerometers=2")
+    return folder
+
+
+def answers(name, runs):
+    bundle = load_bundle(f"starter:{name}")
+    examples = load_examples([runs], Request(), like=bundle)
+    return examples, predict(bundle, examples)
+
+
+def test_severity_follows_the_tooth(runs):
+    examples, predictions = answers("gear-severity", runs)
+    assert predictions.unfamiliar.mean() <= 0.02
+    for severity in (0, 40, 100):
+        estimates = predictions.severity[examples.severities == severity]
+        assert np.median(estimates) == pytest.approx(severity, abs=10)
+
+
+def test_the_anomaly_score_is_under_1_only_in_health(runs):
+    examples, predictions = answers("gear-anomaly", runs)
+    assert np.mean(predictions.anomaly_score[examples.severities == 0] < 1) >= 0.98
+    assert np.mean(predictions.anomaly_score[examples.severities > 0] > 1) >= 0.98
+
+
+def test_real_recordings_are_refused(campaign):
+    with pytest.raises(InputError, match="trained on the simulator"):
+        load_examples([campaign], Request(), like=load_bundle("starter:gear-anomaly"))

@@ -1,0 +1,230 @@
+"""`rigwatch serve` with the real drivers, in real processes, on a simulated bench."""
+
+import json
+import os
+import socket
+import subprocess
+import time
+from contextlib import suppress
+from functools import wraps
+from pathlib import Path
+
+import psutil
+
+from daq_service.client.connection import Client
+from daq_service.errors import InputError, OperationError
+from daq_service.recording.records import Event
+from daq_service.recording.run import list_runs, open_run
+from daq_service.simulators.bench import Bench
+from tests.harness import RIGWATCH, rigwatch, wait_for
+
+RUN_WORD, STOP_WORD, COAST_WORD = 0x047C, 0x043C, 0x0434
+POINT = {"speed_rpm": 720, "load_percent": 30, "record_s": 3600}
+LIMITS = {"vibration_rms_g": 4, "current_rms_a": 10, "coast_down_s": 1.5}
+ATTEMPTS = 3
+
+
+class MachineStalledError(AssertionError):
+    """The rig tripped, rightly, on a stall that the test did not ask for."""
+
+
+def despite_stalls(test):
+    """A busy computer can stall any process for a second. A fault of ours would do it each time."""
+
+    @wraps(test)
+    def repeated(daemon, *arguments, **named):
+        for _ in range(ATTEMPTS - 1):
+            with suppress(MachineStalledError):
+                return test(daemon, *arguments, **named)
+            daemon.restore()
+        return test(daemon, *arguments, **named)
+
+    return repeated
+
+
+def expect_cause(cause, *wanted):
+    if not any(words in cause for words in wanted):
+        stalled = any(words in cause for words in ("stalled", "no reply", "timeout", "behind"))
+        raise (MachineStalledError if stalled else AssertionError)(f"{wanted} not in: {cause}")
+
+
+class Daemon:
+    def __init__(self, folder, bench: Bench):
+        self.bench, self.folder = bench, folder
+        self.rig, self.data, self.faults = folder / "rig.yaml", folder / "data", folder / "faults"
+        self.faults.mkdir()
+        bench.set_parameter("3-41", 75)  # 2400 rpm a second, up and down
+        bench.set_parameter("3-42", 75)
+        document = {"name": "bench", **bench.sections, "limits": LIMITS, "workers": 1}
+        self.rig.write_text(json.dumps(document | {"web": {"port": 0}}))
+        self.environment = os.environ | {
+            "RIGWATCH_SERVICES": str(folder / "services"),
+            "RIGWATCH_TEST_FAULTS": str(self.faults),
+            "PYTHONPATH": str(Path(__file__).parent / "hooks"),
+        }
+        self.systemd = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+        self.systemd.bind("")  # a free name in the abstract namespace
+        self.systemd.setblocking(False)
+        self.environment["NOTIFY_SOCKET"] = "@" + self.systemd.getsockname()[1:].decode()
+        self.process = None
+        self._family = set()
+
+    def launch(self):
+        (self.data / "service.json").unlink(missing_ok=True)
+        self.told_systemd()
+        with (self.folder / "log").open("a") as log:
+            self.process = subprocess.Popen(
+                [*RIGWATCH, "serve", self.rig],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=self.environment,
+            )
+        wait_for(lambda: self.pids().get("url") or self.process.poll() is not None, "the service")
+        assert self.process.poll() is None, self.log()
+        self.client = Client(self.pids()["url"], data=self.data)
+        wait_for(lambda: b"READY=1" in self.told_systemd(), "READY=1")
+        self.until(lambda control: control["drive"])
+
+    def end(self):
+        """Kill what this object started. A Process knows when its pid has been reused."""
+        self.pids()
+        for process in self._family:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def told_systemd(self):
+        """The messages since the last call."""
+        messages = []
+        with suppress(BlockingIOError):
+            while True:
+                messages.append(self.systemd.recv(100))
+        return messages
+
+    def pids(self):
+        if self.process and self.process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                self._family.update(psutil.Process(self.process.pid).children())
+        with suppress(FileNotFoundError):
+            return json.loads((self.data / "service.json").read_text())
+        return {}
+
+    def cli(self, *arguments, **options):
+        return rigwatch(*arguments, env=self.environment, **options)
+
+    def inject(self, fault):
+        if fault in ("hung_loop", "disk_stall", "disk_error"):
+            (self.faults / fault).touch()
+        else:
+            self.bench.inject(*fault.split("="))
+
+    def clear(self):
+        for fault in list(self.bench.plant.faults):
+            self.bench.clear(fault)
+        for flag in self.faults.iterdir():
+            flag.unlink()
+
+    def control(self):
+        with suppress(OperationError):
+            status = self.client.status()
+            return status["control"] if status["healthy"] else None
+        return None
+
+    def until(self, condition):
+        """The control loop's status, once it is in that state or meets that condition."""
+
+        def met():
+            time.sleep(0.05)  # each look costs the service a request
+            control = self.control()
+            if control is None:
+                return None
+            return (
+                condition(control) if callable(condition) else control["state"] == condition
+            ) and control
+
+        return wait_for(met, f"the control status {condition}")
+
+    def restore(self):
+        """Idle and sound, whatever the last test left."""
+        self.clear()
+        if self.process is None or self.process.poll() is not None or not self.control():
+            self.end()
+            self.launch()
+
+        def rested():
+            with suppress(OperationError, InputError):
+                self.client.stop()
+                self.client.reset()
+                control = self.client.status()["control"]
+                drive = control["drive"]
+                return control["state"] == "idle" and drive and not drive["tripped"]
+            return False
+
+        wait_for(rested, "an idle rig")
+
+    def start(self, *steps):
+        def accepted():
+            try:
+                return self.client.start({"steps": steps})
+            except OperationError as refusal:
+                # A sensor's fault is forgotten with its first sound block.
+                expect_cause(str(refusal), " on gearbox_z", " on current_u")
+                return None
+
+        wait_for(accepted, "the start")
+
+    def run_up(self, *first_steps):
+        """Returns with the motor at speed under load."""
+        self.start(*first_steps, POINT)
+        last = len(first_steps) + 1
+        self.undisturbed(lambda progress: (progress["step"], progress["phase"]) == (last, "record"))
+        assert self.bench.speed_rpm > 600
+        self.run_id = self.client.status()["run_id"]
+        self.pids()
+
+    def undisturbed(self, reached):
+        """Wait for the schedule to get that far, with the motor running all the while."""
+        going = ("starting", "running")
+        control = self.until(lambda now: now["state"] not in going or reached(now["progress"]))
+        if control["state"] not in going:
+            expect_cause(control["cause"])
+
+    def runs_on_for(self, seconds):
+        then_s = self.until("running")["progress"]["elapsed_s"] + seconds
+        self.undisturbed(lambda progress: progress["elapsed_s"] >= then_s)
+
+    def motor_stops(self):
+        """Returns a time from which the shaft is at rest."""
+        wait_for(lambda: self.bench.speed_rpm == 0, "standstill")
+        return time.monotonic()
+
+    def stays_stopped(self, since_s):
+        """While the daemon sends the drive ten more words, none is a start and nothing moves."""
+        looked_s = time.monotonic()
+
+        def heard_enough():
+            assert self.bench.speed_rpm == 0
+            return sum(time_s > looked_s for time_s, _ in self.bench.control_words) >= 10
+
+        wait_for(heard_enough, "control words")
+        assert {word for time_s, word in self.bench.control_words if time_s > since_s} <= {
+            STOP_WORD,
+            COAST_WORD,
+        }
+        wait_for(lambda: self.bench.brake_volts == 0, "the brake's release")
+
+    def recorded(self, kind, text):
+        """Wait for that event in the run that was open, or in a later one."""
+
+        def found():
+            runs = [path for path in list_runs(self.data / "runs") if path.name >= self.run_id]
+            records = [record for path in runs for record in open_run(path).records()]
+            return any(isinstance(r, Event) and r.kind == kind and text in r.text for r in records)
+
+        wait_for(found, f"the event {kind}: {text}")
