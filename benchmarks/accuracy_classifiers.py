@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.accuracy_rows import Row, at_least, by_fold, evaluate
 from daq_service.datasets.loading import load_examples
-from daq_service.datasets.request import Request
+from daq_service.datasets.request import DatasetRequest
 from rigwatch_models.training.methods import fit
 from rigwatch_models.training.options import Options
 
@@ -116,7 +116,7 @@ def few_labels(datasets):
         data = f"`cwru` {experiment}, 10 labels a class, **within one recording**"
         for front_end, target in (("wavelet-energies", 98), ("samples", None)):
             where = (f"label=normal,{','.join(faults)}", f"load_hp=0,{load}")
-            request = Request(front_end, where=where, window=1024, hop=512)
+            request = DatasetRequest(front_end, where=where, window=1024, hop=512)
             examples = load_examples([datasets / "cwru" / "manifest.csv"], request)
             at_load = examples.column("load_hp") == load
             # Only the healthy file is so short that its windows must overlap.

@@ -22,9 +22,14 @@ WARM_UP_S = 15
 
 def precomputed_rig(folder: Path, channels: int, diagnostics: bool) -> Path:
     """Ten simulated seconds, played in a loop, so that the simulator costs nothing."""
-    recipe = "--label P5 --speed-rpm 900 --load-percent 30 --repeats 1 --seconds 10"
+    monitor_spec = "--label P5 --speed-rpm 900 --load-percent 30 --repeats 1 --seconds 10"
     rigwatch(
-        "simulate", "dataset", folder / "source", *recipe.split(), "--accelerometers", channels
+        "simulate",
+        "dataset",
+        folder / "source",
+        *monitor_spec.split(),
+        "--accelerometers",
+        channels,
     )
     run = open_run(list_runs(folder / "source" / "runs")[0])
     names = [channel.name for info in run.sources.values() for channel in info.channels]

@@ -20,7 +20,7 @@ from daq_service.cli.foreground import foreground
 from daq_service.cli.prepare import EXAMPLES
 from daq_service.control.messages import SetPoint
 from daq_service.scoring.planning import RigPlanner
-from daq_service.service.service import Errand
+from daq_service.service.service import AcquisitionMode
 from daq_service.settings.rig import load_rig
 
 WARM_UP_S = 10
@@ -37,12 +37,12 @@ def main() -> None:
     rss_mb = 0.0  # PSS shrinks when other programs share a library; this bounds it
     with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(io.StringIO()):
         rig = load_rig(EXAMPLES / "rig.yaml", Path(scratch))
-        with foreground(rig, RigPlanner(rig), Errand(), port=0) as front:
+        with foreground(rig, RigPlanner(rig), AcquisitionMode(), port=0) as front:
             logging.getLogger("daq_service").setLevel(logging.ERROR)
             service = front.service
             front.until(lambda: service.ready)
             time.sleep(WARM_UP_S)
-            recent = service.pipeline.scribe.latencies_s
+            recent = service.pipeline.database_writer.latencies_s
             recent.clear()
             for step in range(round(seconds / STEP_S)):
                 reply = service.command(SetPoint(*POINTS[step % len(POINTS)]))

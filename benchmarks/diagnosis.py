@@ -14,7 +14,7 @@ from benchmarks.accuracy_rows import Row, at_least, evaluate
 from daq_service.formats.delimited import read_table
 from daq_service.formats.readers.reading import ReadOptions, open_recording
 from daq_service.scoring.batch import score_recording
-from daq_service.scoring.diagnosis import survey_recording
+from daq_service.scoring.diagnosis import diagnose_recording
 from daq_service.scoring.tasks import builtin_tasks
 from rigwatch_models.diagnostics.machine import Machine, machine_with_bearing
 from tests.models.diagnostics import signals
@@ -33,7 +33,7 @@ def manifest(folder):
 
 def named(path, machine, **options):
     """The faults that `rigwatch diagnose` reports."""
-    survey = survey_recording(open_recording(path, ReadOptions(**options)), machine)
+    survey = diagnose_recording(open_recording(path, ReadOptions(**options)), machine)
     assert all(watched.statuses["ok"] for watched in survey.watched.values()), path
     return [finding["fault"] for finding in survey.summary()["findings"]]
 

@@ -123,11 +123,11 @@ def severity():
 def cwru_accuracy(folder, epochs=6):
     """Both networks learn the same windows of loads 0 and 1, and are tested on load 2."""
     from daq_service.datasets.loading import load_examples
-    from daq_service.datasets.request import Request
+    from daq_service.datasets.request import DatasetRequest
     from rigwatch_models.training.methods import fit
 
     images, raw = (
-        load_examples([folder], Request(kind, where=("label!=normal",)))
+        load_examples([folder], DatasetRequest(kind, where=("label!=normal",)))
         for kind in ("wavelet-image", "samples")
     )
     tested = images.column("load_hp") == "2"

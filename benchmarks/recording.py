@@ -39,7 +39,7 @@ class Blocks:
 
 def run_rigwatch(folder: Path, feed_address: str) -> None:
     from daq_service.acquisition.feed import Feed
-    from daq_service.acquisition.reader import Reader
+    from daq_service.acquisition.reader import SourceReader
     from daq_service.acquisition.recorder import Recorder
     from daq_service.control.loop import Controller
     from daq_service.settings.rig import Rig
@@ -61,7 +61,7 @@ def run_rigwatch(folder: Path, feed_address: str) -> None:
     rig = Rig.from_document(document, folder / "rig.yaml")
     recorder = Recorder(rig, Feed(Endpoint(feed_address), 0))
     controller = Controller(rig, None, None, recorder)
-    reader = Reader("chassis", Source((CHANNELS, BLOCK)), controller, recorder, driven=False)
+    reader = SourceReader("chassis", Source((CHANNELS, BLOCK)), controller, recorder, driven=False)
     for body in (recorder.write, recorder.sync, controller.run, reader.run):
         threading.Thread(target=body, daemon=True).start()
     while True:

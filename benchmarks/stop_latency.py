@@ -30,7 +30,7 @@ from daq_service.errors import OperationError
 from daq_service.settings.rig import load_rig
 from daq_service.simulators.bench import Bench
 from rigwatch_drivers.fc302.drive import CONTROL_WORDS
-from rigwatch_simulators.ni.task import Task
+from rigwatch_simulators.ni.task import NiTask
 
 PEAK_G = 10.0
 ACCELEROMETERS = 4  # the first channels of the example bench
@@ -96,7 +96,7 @@ def measure(trials: int, folder: Path, stack: ExitStack) -> list[Latencies | Non
     (folder / "rig.yaml").write_text(json.dumps(rig))
 
     offences: list[float] = []
-    read = Task.read
+    read = NiTask.read
 
     def timed_read(*arguments: Any) -> Any:
         samples = read(*arguments)
@@ -104,7 +104,7 @@ def measure(trials: int, folder: Path, stack: ExitStack) -> list[Latencies | Non
             offences.append(time.monotonic())
         return samples
 
-    stack.enter_context(patch.object(Task, "read", timed_read))
+    stack.enter_context(patch.object(NiTask, "read", timed_read))
     reads = folder / "reads"
     probe = PROBE.format(path=str(reads), rows=ACCELEROMETERS, peak_g=PEAK_G)
     (folder / "sitecustomize.py").write_text(probe)

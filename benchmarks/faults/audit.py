@@ -83,16 +83,18 @@ def _audit_rows(run: Run, store: Store, damaged: bool) -> int:
         else:
             stretches.append([block.stretch_start, block.first_sample, block.end_sample])
     tasks = [task for task, _ in attached_tasks(run.path)]
-    watching = {task.recipe.kind for task in tasks if MONITORED in task.names}
+    watching = {task.monitor_spec.kind for task in tasks if MONITORED in task.names}
     if stretches and not watching >= {"bundle", "indicators"}:
         raise TrialError(f"{run.name}: only {watching or 'no monitors'} were attached")
     expected, lengths = Counter(), {}
     for task in tasks:
-        monitor = task.recipe.build()
-        lengths |= {(name, task.recipe.model): monitor.length for name in task.names}
+        monitor = task.monitor_spec.build()
+        lengths |= {(name, task.monitor_spec.model): monitor.length for name in task.names}
         for anchor, first, end in stretches:
             starts = [s for s in range(anchor, end - monitor.length + 1, monitor.hop) if s >= first]
-            expected.update((name, task.recipe.model, s) for name in task.names for s in starts)
+            expected.update(
+                (name, task.monitor_spec.model, s) for name in task.names for s in starts
+            )
     with store.link.reading() as connection:
         rows = connection.execute(text(_ROWS), {"run_id": run.name}).all()
     found = Counter(tuple(row[:3]) for row in rows)

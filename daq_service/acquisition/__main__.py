@@ -14,13 +14,13 @@ from daq_service.acquisition.feed import Feed
 from daq_service.acquisition.protocol import (
     LAUNCHES,
     LINK_QUEUE,
-    NEWS,
+    REPORTS,
     REQUESTS,
-    Answer,
+    CommandAnswer,
     Failure,
     Launch,
     Report,
-    Request,
+    ServiceMessage,
 )
 from daq_service.control.messages import Reply
 from daq_service.errors import InputError, OperationError
@@ -36,15 +36,15 @@ ANSWER_POLL_MS = 5
 LINGER_MS = 1000
 
 
-class Job(Protocol):
+class Acquisition(Protocol):
     @property
     def finished(self) -> bool: ...
-    def handle(self, request: Request) -> Future[Reply] | None: ...
+    def handle(self, request: ServiceMessage) -> Future[Reply] | None: ...
     def report(self) -> Report: ...
     def end(self, cause: str, *, trip: bool) -> None: ...
 
 
-def _begin(rig: Rig, launch: Launch) -> Job:
+def _begin(rig: Rig, launch: Launch) -> Acquisition:
     if launch.job == "replay":
         from daq_service.acquisition.replay.player import Player
 
@@ -54,7 +54,7 @@ def _begin(rig: Rig, launch: Launch) -> Job:
     return LiveAcquisition(rig, launch, Feed(launch.feed, rig.web.blocks_port))
 
 
-def _attend(job: Job, link: Socket) -> None:
+def _attend(job: Acquisition, link: Socket) -> None:
     endings: list[tuple[str, bool]] = []
     when_released(lambda: endings.append(("the service died", True)))
     signal.signal(signal.SIGTERM, lambda *_: endings.append(("acquisition got SIGTERM", False)))
@@ -73,9 +73,9 @@ def _attend(job: Job, link: Socket) -> None:
         answered = [number for number, future in pending.items() if future.done()]
         if answered or not pending:
             # The report goes first, so that whoever gets an answer sees its effect.
-            offer(link, [NEWS.encode(job.report())])
+            offer(link, [REPORTS.encode(job.report())])
         for number in answered:
-            offer(link, [NEWS.encode(Answer(number, pending.pop(number).result()))])
+            offer(link, [REPORTS.encode(CommandAnswer(number, pending.pop(number).result()))])
         if finished:
             return
 
@@ -97,7 +97,7 @@ def main() -> int:
     try:
         _attend(_begin(rig, launch), link)
     except (InputError, OperationError, DeviceError, OSError) as error:
-        offer(link, [NEWS.encode(Failure(str(error), isinstance(error, InputError)))])
+        offer(link, [REPORTS.encode(Failure(str(error), isinstance(error, InputError)))])
         return 1
     finally:
         link.close(LINGER_MS)

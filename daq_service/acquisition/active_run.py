@@ -5,7 +5,7 @@ import time
 from collections import deque
 from dataclasses import dataclass
 
-from daq_service.acquisition.clock import Place
+from daq_service.acquisition.clock import BlockPosition
 from daq_service.acquisition.feed import Feed
 from daq_service.recording.records import DriveLog, Event, Gap, RunEnd, RunHeader, StepLog
 from daq_service.recording.writer import RunWriter
@@ -14,7 +14,7 @@ from rigwatch_drivers.block import Block, Conditions, Samples, SourceInfo
 
 log = logging.getLogger(__name__)
 
-Note = SourceInfo | DriveLog | StepLog | Event | Gap
+RunRecord = SourceInfo | DriveLog | StepLog | Event | Gap
 
 MAX_UNWRITTEN_NOTES = 10_000
 
@@ -30,7 +30,7 @@ class _Track:
     lost_because: str | None = None
 
 
-class Take:
+class ActiveRun:
     """Used by the recorder's thread, but for `sync`. No method raises for a disk fault."""
 
     def __init__(self, rig: Rig, header: RunHeader, feed: Feed) -> None:
@@ -40,10 +40,10 @@ class Take:
         self._feed = feed
         self._writer: RunWriter | None = None
         self._tracks: dict[str, _Track] = {}
-        self._unwritten: deque[Note] = deque(maxlen=MAX_UNWRITTEN_NOTES)
+        self._unwritten: deque[RunRecord] = deque(maxlen=MAX_UNWRITTEN_NOTES)
         self._write()
 
-    def note(self, note: Note) -> None:
+    def note(self, note: RunRecord) -> None:
         """Write it now, or as soon as the disk works again."""
         self._unwritten.append(note)
         self._write()
@@ -57,7 +57,7 @@ class Take:
     def add(
         self,
         info: SourceInfo,
-        place: Place,
+        place: BlockPosition,
         conditions: Conditions,
         samples: Samples,
         read_monotonic: float,

@@ -7,7 +7,7 @@ DRIFT = 500e-6
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class BlockPosition:
     first_sample: int  # counted since the process started, across runs
     stretch_start: int
     time_ns: int
@@ -27,7 +27,7 @@ class SampleClock:
     def interrupt(self) -> None:
         self._stretch_start = None
 
-    def place(self, count: int, now_monotonic: float, now_ns: int) -> Place:
+    def place(self, count: int, now_monotonic: float, now_ns: int) -> BlockPosition:
         """Account for `count` samples that were read just now."""
         span_s = count / self._rate_hz
         if self._stretch_start is None or self._end_monotonic is None:
@@ -42,6 +42,6 @@ class SampleClock:
         first_sample = self._next_sample
         self._next_sample += count
         since_ns = round((first_sample - self._stretch_start) * 1e9 / self._rate_hz)
-        return Place(
+        return BlockPosition(
             first_sample, self._stretch_start, self._anchor_ns + since_ns, self._end_monotonic
         )

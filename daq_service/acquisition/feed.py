@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import zmq
 
-from daq_service.acquisition.protocol import FEED, FEED_QUEUE, BlockHeader, Entry, Fed
+from daq_service.acquisition.protocol import FEED, FEED_QUEUE, BlockHeader, FeedMessage, FeedRecord
 from daq_service.processes.sockets import Endpoint, Socket, connect, offer, samples_frame
 from rigwatch_drivers.block import Block, SourceInfo
 
@@ -31,13 +31,13 @@ class Feed:
     def has_room(self, wait_s: float) -> bool:
         return bool(self._socket.poll(round(wait_s * 1000), zmq.POLLOUT))
 
-    def entry(self, run_id: str, entry: Entry) -> None:
-        offer(self._socket, [FEED.encode(Fed(run_id, entry=entry))])
+    def entry(self, run_id: str, entry: FeedRecord) -> None:
+        offer(self._socket, [FEED.encode(FeedMessage(run_id, entry=entry))])
 
     def block(self, run_id: str, info: SourceInfo, block: Block, read_monotonic: float) -> None:
         frame = samples_frame(block.samples)
         header = BlockHeader.of(info, block, read_monotonic)
-        offer(self._socket, [FEED.encode(Fed(run_id, block=header)), frame])
+        offer(self._socket, [FEED.encode(FeedMessage(run_id, block=header)), frame])
         if self._public.poll(0):
             self._subscriptions += {b"\x01": 1, b"\x00": -1}.get(self._public.recv()[:1], 0)
         if self._subscriptions > 0:

@@ -6,8 +6,8 @@ from concurrent.futures import Future
 
 from daq_service.acquisition.feed import Feed
 from daq_service.acquisition.hardware import build_hardware
-from daq_service.acquisition.protocol import HUNG_S, Launch, Report, Request, refusal
-from daq_service.acquisition.reader import WEDGED_S, Reader
+from daq_service.acquisition.protocol import HUNG_S, Launch, Report, ServiceMessage, refusal
+from daq_service.acquisition.reader import WEDGED_S, SourceReader
 from daq_service.acquisition.recorder import Recorder
 from daq_service.control.loop import Controller
 from daq_service.control.messages import Order, Reply
@@ -32,7 +32,7 @@ class LiveAcquisition:
             recorder.record(Event(time.time_ns(), "restart", launch.restarted_because))
         self._controller = Controller(rig, hardware.drive, hardware.load, recorder)
         self._readers = [
-            Reader(name, source, self._controller, recorder, self._driven)
+            SourceReader(name, source, self._controller, recorder, self._driven)
             for name, source in hardware.sources.items()
         ]
         self._writing = vital_thread("recorder", recorder.write)
@@ -45,7 +45,7 @@ class LiveAcquisition:
     def finished(self) -> bool:
         return self._ending is not None and not self._ending.is_alive()
 
-    def handle(self, request: Request) -> Future[Reply] | None:
+    def handle(self, request: ServiceMessage) -> Future[Reply] | None:
         self._controller.heartbeat()
         command = request.command
         if isinstance(command, Order) and command.run_id not in (

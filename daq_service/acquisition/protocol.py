@@ -39,7 +39,7 @@ class Launch:
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class ServiceMessage:
     """A heartbeat from the service, which may carry a command."""
 
     sent_monotonic: float
@@ -71,7 +71,7 @@ class Report:
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class CommandAnswer:
     number: int
     reply: Reply
     tag: Literal["answer"] = "answer"
@@ -108,16 +108,16 @@ class BlockHeader:
         return Block(self.source.name, *place, self.conditions, samples)
 
 
-Entry = RunHeader | SourceInfo | DriveLog | StepLog | Event | Gap | RunEnd
+FeedRecord = RunHeader | SourceInfo | DriveLog | StepLog | Event | Gap | RunEnd
 
 
 @dataclass(frozen=True, slots=True)
-class Fed:
+class FeedMessage:
     """Something that is already on disk. The service reads back whatever it misses."""
 
     run_id: str
     block: BlockHeader | None = None
-    entry: Entry | None = None
+    entry: FeedRecord | None = None
 
 
 def refusal(text: str) -> Future[Reply]:
@@ -127,8 +127,8 @@ def refusal(text: str) -> Future[Reply]:
 
 
 LAUNCHES: Codec[Launch] = Codec(Launch)
-REQUESTS: Codec[Request] = Codec(Request)
-NEWS: Codec[Report | Answer | Failure] = Codec(
-    Annotated[Report | Answer | Failure, Field(discriminator="tag")]
+REQUESTS: Codec[ServiceMessage] = Codec(ServiceMessage)
+REPORTS: Codec[Report | CommandAnswer | Failure] = Codec(
+    Annotated[Report | CommandAnswer | Failure, Field(discriminator="tag")]
 )
-FEED: Codec[Fed] = Codec(Fed)
+FEED: Codec[FeedMessage] = Codec(FeedMessage)

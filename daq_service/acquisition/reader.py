@@ -9,7 +9,7 @@ from typing import Protocol
 from daq_service.acquisition.clock import SampleClock
 from daq_service.acquisition.protocol import SourceState
 from daq_service.acquisition.recorder import Recorder
-from daq_service.recording.shaft_motion import ShaftWatch
+from daq_service.recording.shaft_motion import ShaftObserver
 from rigwatch_drivers.block import Conditions, Samples, SourceInfo
 from rigwatch_drivers.errors import DeviceError, DeviceSetupError
 from rigwatch_drivers.protocols import Source
@@ -22,7 +22,7 @@ LONGEST_RETRY_S = 5.0
 WEDGED_S = 60.0
 
 
-class Guard(Protocol):
+class InterlockPort(Protocol):
     """The control loop's side of a reader."""
 
     def source_opened(self, info: SourceInfo) -> None: ...
@@ -31,9 +31,9 @@ class Guard(Protocol):
     def conditions(self) -> Conditions: ...
 
 
-class Reader:
+class SourceReader:
     def __init__(
-        self, name: str, source: Source, guard: Guard, recorder: Recorder, driven: bool
+        self, name: str, source: Source, guard: InterlockPort, recorder: Recorder, driven: bool
     ) -> None:
         self.name = name
         self.refusal: str | None = None  # the source was never usable, and never will be
@@ -60,7 +60,7 @@ class Reader:
             try:
                 info = self._open()
                 if clock is None:
-                    clock, shaft = SampleClock(info.sample_rate_hz), ShaftWatch(info)
+                    clock, shaft = SampleClock(info.sample_rate_hz), ShaftObserver(info)
                 clock.interrupt()
                 while not self._stopping.is_set():
                     self._read(info, clock, shaft)
@@ -80,7 +80,7 @@ class Reader:
         self._guard.source_opened(info)
         return info
 
-    def _read(self, info: SourceInfo, clock: SampleClock, shaft: ShaftWatch) -> None:
+    def _read(self, info: SourceInfo, clock: SampleClock, shaft: ShaftObserver) -> None:
         samples = self._source.read()
         self._read_monotonic = now = time.monotonic()
         place = clock.place(samples.shape[1], now, time.time_ns())

@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
-from daq_service.acquisition.active_run import Take
-from daq_service.acquisition.clock import Place
+from daq_service.acquisition.active_run import ActiveRun
+from daq_service.acquisition.clock import BlockPosition
 from daq_service.acquisition.feed import Feed
 from daq_service.control.messages import Start
 from daq_service.recording.records import (
@@ -42,7 +42,7 @@ class Recorder:
         self._queue: deque[tuple[float, int, Callable[[], None]]] = deque()
         self._queued_bytes = 0
         self._closing = threading.Event()
-        self._take: Take | None = None
+        self._take: ActiveRun | None = None
         self._lost: dict[str, str] = {}
         self._fault = ("", -FAULT_HOLD_S)
         self._synced_monotonic = time.monotonic()
@@ -55,7 +55,7 @@ class Recorder:
     def add_samples(
         self,
         info: SourceInfo,
-        place: Place,
+        place: BlockPosition,
         conditions: Conditions,
         samples: Samples,
         read_monotonic: float,
@@ -168,7 +168,7 @@ class Recorder:
             self._queued_bytes += size
             self._ready.notify()
 
-    def _with_take(self, work: Callable[[Take], None], size: int = 0) -> None:
+    def _with_take(self, work: Callable[[ActiveRun], None], size: int = 0) -> None:
         self._later(lambda: work(self._take) if self._take else None, size)
 
     def _new_header(self, kind: RunKind, start: Start | None) -> RunHeader:
@@ -193,7 +193,7 @@ class Recorder:
         def switch() -> None:
             if self._take:
                 self._take.close(end)
-            self._take = Take(self._rig, successor, self._feed) if successor else None
+            self._take = ActiveRun(self._rig, successor, self._feed) if successor else None
             if self._take:
                 for source, why in lost.items():
                     self._take.lose(source, why)

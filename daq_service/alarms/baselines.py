@@ -18,11 +18,11 @@ LOAD_REACH_PERCENT = 7.5
 FEWEST_WINDOWS = 3
 HEALTHY_RANGE = (0.05, 0.95)  # quantiles
 
-Key = tuple[str, str, str]  # channel, monitor, quantity
+QuantityKey = tuple[str, str, str]  # channel, monitor, quantity
 
 
 @dataclass(frozen=True, slots=True)
-class Point:
+class BaselinePoint:
     speed_rpm: float | None
     load_percent: float | None
     low: float
@@ -32,7 +32,7 @@ class Point:
 @dataclass(frozen=True, slots=True)
 class Baselines:
     named: bool = False  # the rig file names a healthy run
-    points: dict[Key, list[Point]] = field(default_factory=dict)
+    points: dict[QuantityKey, list[BaselinePoint]] = field(default_factory=dict)
 
     def level(self, row: Row, quantity: str, below: bool = False) -> float | None:
         """The edge of the healthy range at the row's speed and load, if multiples of it exist."""
@@ -58,7 +58,7 @@ def names_quantity(wanted: str, name: str) -> bool:
 def learn_baselines(store: Store, settings: AlarmSettings) -> Baselines:
     history = History(store)
     wanted = {rule.quantity for rule in settings.rules.values() if rule.enabled and rule.relative}
-    samples: dict[Key, list[Value]] = {}
+    samples: dict[QuantityKey, list[Value]] = {}
     for run_id in settings.baseline:
         ids = {(s["channel"], s["model"]): s["id"] for s in history.series(run_id=run_id)}
         if not ids:
@@ -80,7 +80,7 @@ def learn_baselines(store: Store, settings: AlarmSettings) -> Baselines:
     return Baselines(bool(settings.baseline), points)
 
 
-def operating_points(samples: Iterable[Value]) -> list[Point]:
+def operating_points(samples: Iterable[Value]) -> list[BaselinePoint]:
     """The healthy range at each speed and load that the windows were taken at."""
     cells: dict[tuple[int | None, int | None], list[Value]] = {}
     for sample in samples:
@@ -95,7 +95,7 @@ def operating_points(samples: Iterable[Value]) -> list[Point]:
         if len(members) >= FEWEST_WINDOWS:
             *_, speeds, loads, values = np.array(members, float).T
             points.append(
-                Point(
+                BaselinePoint(
                     None if speed_cell is None else float(speeds.mean()),
                     None if load_cell is None else float(loads.mean()),
                     *np.quantile(values, HEALTHY_RANGE).tolist(),

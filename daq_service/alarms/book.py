@@ -9,7 +9,7 @@ from daq_service.scoring.results import AlarmChange
 from daq_service.service.status import ActiveAlarm
 from daq_service.settings.alarms import Action
 
-Key = tuple[str, str | None]  # rule and channel
+AlarmKey = tuple[str, str | None]  # rule and channel
 
 RANK: dict[Level | None, int] = {None: 0, "warning": 1, "alarm": 2}
 
@@ -22,11 +22,11 @@ class Notice:
     actions: frozenset[Action] = frozenset()
 
 
-class AlarmBook:
+class AlarmStates:
     """Holds one alarm for each key. One that is both cleared and acknowledged leaves it."""
 
     def __init__(self) -> None:
-        self._alarms: dict[Key, ActiveAlarm] = {}
+        self._alarms: dict[AlarmKey, ActiveAlarm] = {}
 
     def active(self) -> tuple[ActiveAlarm, ...]:
         """The most pressing first."""
@@ -37,11 +37,11 @@ class AlarmBook:
             )
         )
 
-    def holding(self, key: Key) -> AlarmChange | None:
+    def holding(self, key: AlarmKey) -> AlarmChange | None:
         alarm = self._alarms.get(key)
         return alarm.raised if alarm and not alarm.cleared else None
 
-    def held_keys(self) -> list[Key]:
+    def held_keys(self) -> list[AlarmKey]:
         return [key for key, alarm in self._alarms.items() if not alarm.cleared]
 
     def restore(self, changes: Iterable[AlarmChange]) -> None:
@@ -50,7 +50,7 @@ class AlarmBook:
 
     def raise_(
         self,
-        key: Key,
+        key: AlarmKey,
         level: Level,
         text: str,
         when: tuple[str, int],
@@ -73,7 +73,7 @@ class AlarmBook:
         return [*notices, self._enter(change, due)]
 
     def clear(
-        self, key: Key, time_ns: int, why: str = "", actions: Collection[Action] = ()
+        self, key: AlarmKey, time_ns: int, why: str = "", actions: Collection[Action] = ()
     ) -> list[Notice]:
         if not (held := self.holding(key)):
             return []

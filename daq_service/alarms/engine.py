@@ -14,8 +14,8 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 from daq_service.alarms.baselines import Baselines
-from daq_service.alarms.book import RANK, AlarmBook, Key, Notice
-from daq_service.alarms.gauge import Gauge, Level
+from daq_service.alarms.book import RANK, AlarmKey, AlarmStates, Notice
+from daq_service.alarms.gauge import Level, LevelDetector
 from daq_service.alarms.readings import (
     Reading,
     applies,
@@ -42,15 +42,15 @@ _MOST_NAMED = 4
 
 @dataclass(slots=True)
 class _Late:
-    gauges: dict[tuple[Key, str], Gauge] = field(default_factory=dict)
-    reported: dict[Key, Level] = field(default_factory=dict)
+    gauges: dict[tuple[AlarmKey, str], LevelDetector] = field(default_factory=dict)
+    reported: dict[AlarmKey, Level] = field(default_factory=dict)
 
 
 class Alarms:
     """Not thread-safe."""
 
     def __init__(self, settings: AlarmSettings, baselines: Baselines | None = None) -> None:
-        self._book = AlarmBook()
+        self._book = AlarmStates()
         self._heard: set[Series] = set()  # since the last tick
         self._heard_s: dict[Series, float] = {}
         self._rules: dict[str, Rule] = {}
@@ -63,11 +63,11 @@ class Alarms:
         before, self._rules = self._rules, settings.rules
         self._baselines = baselines or Baselines()
         self._applying: dict[Series, list[tuple[str, Rule]]] = {}
-        self._gauges: dict[Key, dict[str, Gauge]] = {}
+        self._gauges: dict[AlarmKey, dict[str, LevelDetector]] = {}
         self._late: dict[str, _Late] = {}
         self._offered: dict[Series, list[str]] = {}  # the quantities in an ok row of each
         self._matched: set[str] = set()
-        self._tended: set[Key] = set()
+        self._tended: set[AlarmKey] = set()
         self._configured_s: float | None = None
         return [
             notice
@@ -153,7 +153,7 @@ class Alarms:
         ]
 
     def _judge(
-        self, key: Key, rule: Rule, row: Row, reading: Reading, open_run_id: str | None
+        self, key: AlarmKey, rule: Rule, row: Row, reading: Reading, open_run_id: str | None
     ) -> list[Notice]:
         gauges = self._gauges.setdefault(key, {})
         gauge, is_open = gauges.get(row.model), row.run_id == open_run_id
@@ -161,7 +161,7 @@ class Alarms:
             if reading.value is None:
                 return []  # a monitor that never has this quantity must not keep an alarm up
             if is_open:
-                gauge = gauges[row.model] = Gauge(rule, row.run_id)
+                gauge = gauges[row.model] = LevelDetector(rule, row.run_id)
             else:
                 gauge = None
         actions = [action for action in rule.actions if is_open or action != "stop"]
@@ -194,13 +194,13 @@ class Alarms:
         return self._book.raise_(key, certain, text, when, actions, _value(rule, reading))
 
     def _judge_late(
-        self, key: Key, rule: Rule, row: Row, reading: Reading, actions: list[Action]
+        self, key: AlarmKey, rule: Rule, row: Row, reading: Reading, actions: list[Action]
     ) -> list[Notice]:
         late = self._late[row.run_id] = self._late.pop(row.run_id, _Late())
         if len(self._late) > LATE_RUNS_KEPT:
             del self._late[next(iter(self._late))]
         if (key, row.model) not in late.gauges:
-            late.gauges[key, row.model] = Gauge(rule, row.run_id)
+            late.gauges[key, row.model] = LevelDetector(rule, row.run_id)
         gauge = late.gauges[key, row.model]
         if not gauge.feed(row, reading.value):
             return []
@@ -212,14 +212,14 @@ class Alarms:
         late.reported[key] = level
         text = f"{describe(rule, row, reading, rule.thresholds[level])}; scored late"
         # It goes into the history in any case, but does not displace an alarm that holds now.
-        book = AlarmBook() if held else self._book
+        book = AlarmStates() if held else self._book
         when = row.run_id, row.time_ns
         raised = book.raise_(key, level, text, when, actions, _value(rule, reading))
         return raised + book.clear(key, row.time_ns)
 
     def _hold(
         self,
-        key: Key,
+        key: AlarmKey,
         level: Level,
         text: str | None,
         when: tuple[str, int],

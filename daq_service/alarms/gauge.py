@@ -29,7 +29,7 @@ class _Latch:
     off_ns: int = 0
 
 
-class Gauge:
+class LevelDetector:
     """One rule on one monitor's results for one channel, in one run."""
 
     def __init__(self, rule: Rule, run_id: str) -> None:

@@ -10,8 +10,8 @@ from daq_service.alarms.baselines import learn_baselines
 from daq_service.alarms.engine import Alarms, Notice
 from daq_service.alarms.notify import Notifier
 from daq_service.control.messages import Order
-from daq_service.pipeline.database_writer import Scribe
-from daq_service.pipeline.run_folder_writer import Clerk
+from daq_service.pipeline.database_writer import DatabaseWriter
+from daq_service.pipeline.run_folder_writer import RunFolderWriter
 from daq_service.recording.annotations import Kept, append_annotation
 from daq_service.scoring.results import Row
 from daq_service.service.status import ActiveAlarm
@@ -23,16 +23,21 @@ from daq_service.store.history import History
 log = logging.getLogger(__name__)
 
 
-class Watch:
+class AlarmRunner:
     """Thread-safe. After it is made, nothing here waits for the disk or the database."""
 
     def __init__(
-        self, rig: Rig, store: Store, clerk: Clerk, scribe: Scribe, order: Callable[[Order], object]
+        self,
+        rig: Rig,
+        store: Store,
+        folder_writer: RunFolderWriter,
+        database_writer: DatabaseWriter,
+        order: Callable[[Order], object],
     ) -> None:
         self._rig = rig
         self._store = store
-        self._clerk = clerk
-        self._scribe = scribe
+        self._folder_writer = folder_writer
+        self._database_writer = database_writer
         self._order = order
         self._lock = threading.Lock()
         self._alarms = Alarms(rig.alarms, learn_baselines(store, rig.alarms))
@@ -88,11 +93,11 @@ class Watch:
             level = logging.WARNING if change.change == "raised" else logging.INFO
             log.log(level, "%s %s: %s", change.level, change.change, change.text)
             run_path = self._rig.runs_dir / change.run_id
-            self._clerk.later(run_path, partial(append_annotation, run_path, change))
-            self._scribe.note(change.run_id, change)
+            self._folder_writer.later(run_path, partial(append_annotation, run_path, change))
+            self._database_writer.note(change.run_id, change)
             if "keep" in notice.actions:
                 around_ns = round(self._rig.storage.around_alarm_s * 1e9)
                 kept = Kept(change.time_ns - around_ns, change.time_ns + around_ns, change.text)
-                self._clerk.later(run_path, partial(append_annotation, run_path, kept))
+                self._folder_writer.later(run_path, partial(append_annotation, run_path, kept))
             if "notify" in notice.actions:
                 self._notifier.send(change)

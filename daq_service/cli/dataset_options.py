@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from daq_service.cli.options import positive
-from daq_service.cli.runs.locating import Archive
+from daq_service.cli.runs.locating import RunLocator
 from daq_service.errors import InputError
 
 if TYPE_CHECKING:
-    from daq_service.datasets.request import Request
+    from daq_service.datasets.request import DatasetRequest
     from rigwatch_models.bundles.bundle import Bundle
     from rigwatch_models.diagnostics.machine import Machine
     from rigwatch_models.training.examples import Examples
@@ -129,12 +129,12 @@ def fit_options(
     return Options(seed, pretrain, tuple(healthy or ()), hold_out, ClassifierOptions.parse(pairs))
 
 
-def load(paths: list[Path], request: "Request", like: "Bundle | None" = None) -> "Examples":
+def load(paths: list[Path], request: "DatasetRequest", like: "Bundle | None" = None) -> "Examples":
     """Shows progress, and says on standard error what was left out."""
     from daq_service.cli.output import printable, progress
     from daq_service.datasets.loading import load_examples
 
-    paths = list(map(Archive(None, None).locate, paths))
+    paths = list(map(RunLocator(None, None).locate, paths))
     with progress("Reading", 1.0) as advance:
         examples = load_examples(paths, request, like, advance)
     for remark in examples.remarks:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from daq_service.cli.options import Channels, DataDir, Json, Rate, Rpm, Scale, Unit, read_options
-from daq_service.cli.runs.locating import Archive
+from daq_service.cli.runs.locating import RunLocator
 from daq_service.errors import InputError
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ def diagnose(
     from daq_service.cli.output import print_json, progress
     from daq_service.formats.readers.reading import open_recording
     from daq_service.recording.run import Run
-    from daq_service.scoring.diagnosis import WithTachometer, survey_recording
+    from daq_service.scoring.diagnosis import WithTachometer, diagnose_recording
     from rigwatch_models.diagnostics.machine import Machine
 
     if plot:
@@ -64,12 +64,12 @@ def diagnose(
     if channel and tachometer and tachometer not in channel:
         channel = [*channel, tachometer]
     options = read_options(channel, rate, unit, scale, rpm)
-    recording = open_recording(Archive(_whole(rig), data).locate(file), options)
+    recording = open_recording(RunLocator(_whole(rig), data).locate(file), options)
     if isinstance(recording, Run) and not machine and recording.header.rig.get("machine"):
         machine = Machine.model_validate(recording.header.rig["machine"])
     read = WithTachometer(recording, tachometer, pulses_per_rev) if tachometer else recording
     with progress("Diagnosing", None) as advance:
-        survey = survey_recording(read, machine, advance)
+        survey = diagnose_recording(read, machine, advance)
     summary = survey.summary()
     if as_json:
         print_json(summary)
@@ -78,7 +78,7 @@ def diagnose(
     if plot:
         from daq_service.reports.diagnosis.plot import write_plot
 
-        if not survey.exhibits:
+        if not survey.plotted_windows:
             raise InputError(f"{file}: no accelerometer has a usable window; leave out --plot")
         write_plot(survey, plot)
         typer.echo(f"Wrote {plot}", err=True)

@@ -93,7 +93,7 @@ def evaluate(
 ) -> None:
     """Measure a bundle, or a method on recordings that it was not trained on."""
     _check(context, html, force)
-    from daq_service.datasets.request import Request, parse_condition, selected
+    from daq_service.datasets.request import DatasetRequest, parse_condition, selected
     from daq_service.processes.pool import parallel_map
     from daq_service.settings.bundles import load_bundle
     from rigwatch_models.evaluation.evaluate import evaluate_bundle, evaluate_method, in_memory
@@ -103,7 +103,7 @@ def evaluate(
     one_side = hold_out is not None and bool(set(hold_out) & set("=<>"))
     column = parse_condition(hold_out)[0] if one_side else hold_out
     request = partial(
-        Request,
+        DatasetRequest,
         label=label,
         where=tuple(where or ()),
         not_features=(*(ignore or ()), *([column] if column and column != "time" else [])),
@@ -113,7 +113,7 @@ def evaluate(
     if model is not None:
         bundle = load_bundle(model)
         examples = data.load(dataset, request(), bundle)
-        spread = cluster or len(examples) * examples.shelf.width > WORTH_PROCESSES
+        spread = cluster or len(examples) * examples.feature_store.width > WORTH_PROCESSES
         evaluation = evaluate_bundle(bundle, examples, options, mapper if spread else map)
     else:
         data.require_training()
@@ -134,7 +134,7 @@ def evaluate(
             seed=seed,
         )
         examples = data.load(dataset, wanted)
-        if cluster and len(examples) * examples.shelf.width <= SENT_TO_CLUSTER:
+        if cluster and len(examples) * examples.feature_store.width <= SENT_TO_CLUSTER:
             examples = in_memory(examples)
         only = None
         if hold_out and one_side:

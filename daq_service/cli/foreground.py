@@ -17,7 +17,7 @@ from daq_service.pipeline.pipeline import Pipeline
 from daq_service.processes.children import start_logging
 from daq_service.processes.systemd import notify_systemd
 from daq_service.scoring.planning import Planner
-from daq_service.service.service import Errand, Service, open_pipeline
+from daq_service.service.service import AcquisitionMode, Service, open_pipeline
 from daq_service.settings.rig import Rig
 
 log = logging.getLogger(__name__)
@@ -145,11 +145,11 @@ def drain(pipeline: Pipeline, signals: Signals) -> bool:
     with progress("Scoring what is left", None) as advance:
         while not pipeline.drained:
             now = time.monotonic()
-            latest = pipeline.scribe.rows_written, len(pipeline.ledger.books())
+            latest = pipeline.database_writer.rows_written, len(pipeline.backlog.run_backlogs())
             if latest != position:
                 position, moved = latest, now
                 advance()
-            patience_s = DATABASE_PATIENCE_S if pipeline.scribe.fault else STUCK_S
+            patience_s = DATABASE_PATIENCE_S if pipeline.database_writer.fault else STUCK_S
             if signals.count > seen or now > min(deadline, moved + patience_s):
                 log.warning("not all is scored yet; the next start or `rigwatch catch-up` does it")
                 return False
@@ -159,14 +159,14 @@ def drain(pipeline: Pipeline, signals: Signals) -> bool:
 
 @contextmanager
 def foreground(
-    rig: Rig, planner: Planner, errand: Errand, port: int | None = None
+    rig: Rig, planner: Planner, mode: AcquisitionMode, port: int | None = None
 ) -> Iterator[Foreground]:
     """The whole system. On leaving, the motor is stopped, the backlog scored and all ended."""
     start_logging()
     signals = Signals()
-    live = not errand.playbacks
+    live = not mode.playbacks
     with open_pipeline(rig, planner, live=live) as (store, pipeline), ExitStack() as stack:
-        service = Service(rig, store, pipeline, errand)
+        service = Service(rig, store, pipeline, mode)
         stack.callback(service.close)
         front = Foreground(service, signals)
         try:
@@ -184,7 +184,7 @@ def foreground(
     if not drained and not signals.cause:
         control = front.control()
         tripped = f"tripped: {control.cause}; " if control and control.state == "tripped" else ""
-        cause = pipeline.scribe.fault or pipeline.clerk.fault or "scoring is stuck"
+        cause = pipeline.database_writer.fault or pipeline.folder_writer.fault or "scoring is stuck"
         raise OperationError(f"{tripped}not all results are stored: {cause}")
 
 

@@ -7,7 +7,7 @@ import typer
 
 from daq_service.cli.options import Channels, DataDir, Json, Rate, Scale, Unit, read_options
 from daq_service.cli.output import print_json, print_table, printable
-from daq_service.cli.runs.locating import Archive, RigOption
+from daq_service.cli.runs.locating import RigOption, RunLocator
 from daq_service.errors import InputError
 
 app = typer.Typer()
@@ -30,7 +30,7 @@ def inspect(
     from daq_service.cli.runs.manage import print_gaps
     from daq_service.formats.readers.inspection import describe
 
-    path = Archive(rig, data).locate(file)
+    path = RunLocator(rig, data).locate(file)
     summary = describe(path, read_options(channel, rate, unit, scale))
     if json:
         print_json(asdict(summary))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from daq_service.cli.options import DataDir, Label, Severity, Specimen, Yes, positive
-from daq_service.cli.runs.locating import Archive
+from daq_service.cli.runs.locating import RunLocator
 from daq_service.errors import InputError, OperationError
 
 if TYPE_CHECKING:
@@ -59,12 +59,12 @@ def demo(
     from daq_service.cli.prepare import EXAMPLES
     from daq_service.control.messages import Start
     from daq_service.control.schedule.check import load_checked
-    from daq_service.service.service import Errand
+    from daq_service.service.service import AcquisitionMode
     from daq_service.settings.rig import load_rig
 
     rig = load_rig(EXAMPLES / "rig.yaml", data or DEMO_FOLDER)
     start = Start(load_checked(EXAMPLES / "schedules" / "demo.yaml", rig), specimen="demo pinion")
-    with foreground(rig, _planner(rig), Errand(None if stay else start), port) as front:
+    with foreground(rig, _planner(rig), AcquisitionMode(None if stay else start), port) as front:
         front.run_schedule(start, confirmed=False, reset=True)
         if stay and not front.signals.cause:
             typer.echo("The schedule is over. The dashboard stays up until Ctrl-C.")
@@ -88,7 +88,7 @@ def serve(
 
     from daq_service.cli.foreground import foreground
     from daq_service.processes.systemd import notify_systemd
-    from daq_service.service.service import Errand
+    from daq_service.service.service import AcquisitionMode
     from daq_service.settings.rig import load_rig
 
     rig = load_rig(rig_file, data)
@@ -97,7 +97,7 @@ def serve(
             f"{rig_file}: has no sources, so nothing would watch the motor; "
             "add some, or commission the drive with `rigwatch run`"
         )
-    with foreground(rig, _planner(rig), Errand(), port) as front:
+    with foreground(rig, _planner(rig), AcquisitionMode(), port) as front:
         if front.until(lambda: front.service.last_report):
             notify_systemd("READY=1")
             end = time.monotonic() + (duration or float("inf"))
@@ -124,7 +124,7 @@ def run(
     from daq_service.control.journal import read_entry
     from daq_service.control.messages import Order, Start
     from daq_service.control.schedule.check import load_checked
-    from daq_service.service.service import Errand
+    from daq_service.service.service import AcquisitionMode
     from daq_service.settings.rig import load_rig
 
     rig = load_rig(rig_file, data)
@@ -136,7 +136,7 @@ def run(
         if start not in (bookmark.start, Start(start.schedule)):
             raise InputError(f"{schedule}: was begun with other labels; leave them out to resume")
         start = bookmark.start
-    with foreground(rig, _planner(rig), Errand(start), port) as front:
+    with foreground(rig, _planner(rig), AcquisitionMode(start), port) as front:
         front.run_schedule(Order("resume") if resume else start, confirmed=yes, reset=reset)
     _conclude(front)
 
@@ -154,15 +154,15 @@ def catch_up(
     from daq_service.scoring.planning import RigPlanner
     from daq_service.service.service import open_pipeline
 
-    rig = Archive(rig_file, data).rig
+    rig = RunLocator(rig_file, data).rig
     if not rig.runs_dir.is_dir():
         raise InputError(f"{rig.runs_dir}: no such folder; give the rig file, or --data")
     start_logging()
     with open_pipeline(rig, RigPlanner(rig), live=False) as (_, pipeline):
         pipeline.catch_up.recover(rig.runs_dir)
         drained = drain(pipeline, Signals())
-    typer.echo(f"{pipeline.scribe.rows_written} rows written.")
-    if troubles := pipeline.catch_up.troubles:
-        raise OperationError(f"could not finish {', '.join(troubles)}; see the warnings above")
+    typer.echo(f"{pipeline.database_writer.rows_written} rows written.")
+    if failures := pipeline.catch_up.failures:
+        raise OperationError(f"could not finish {', '.join(failures)}; see the warnings above")
     if not drained:
-        raise OperationError(pipeline.scribe.fault or "interrupted before the end")
+        raise OperationError(pipeline.database_writer.fault or "interrupted before the end")

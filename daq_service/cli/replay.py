@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from daq_service.cli.options import Channels, DataDir, Rate, Rpm, Scale, Unit, read_options
-from daq_service.cli.runs.locating import Archive
+from daq_service.cli.runs.locating import RunLocator
 from daq_service.errors import InputError, OperationError
 
 app = typer.Typer()
@@ -56,12 +56,12 @@ def replay(
     from daq_service.recording.run import list_runs
     from daq_service.scoring.choosing import replay_tasks
     from daq_service.scoring.planning import ReplayPlanner
-    from daq_service.service.service import Errand
+    from daq_service.service.service import AcquisitionMode
     from daq_service.settings.bundles import load_bundle
     from rigwatch_models.diagnostics.machine import machine_with_bearing
 
     speed = _pace(pace)
-    archive = Archive(rig_file, data)
+    archive = RunLocator(rig_file, data)
     # Old data must not page anyone.
     rig = archive.rig.with_keys(alarms=archive.rig.without_secrets().get("alarms"))
     machine = machine_with_bearing(bearing) if bearing else rig.machine
@@ -75,7 +75,9 @@ def replay(
     playbacks = tuple(Playback(str(path.absolute()), options) for path in paths)
     earlier = set(list_runs(rig.runs_dir))
     try:
-        with foreground(rig, ReplayPlanner(rig, chosen), Errand(None, playbacks, speed)) as front:
+        with foreground(
+            rig, ReplayPlanner(rig, chosen), AcquisitionMode(None, playbacks, speed)
+        ) as front:
             front.until(lambda: not front.service.acquiring, show=True)
     except RigHeldError as error:
         raise OperationError(
@@ -90,7 +92,7 @@ def replay(
         raise OperationError(f"ended by {front.signals.cause}")
 
 
-def _copy_edits(archive: Archive, path: Path) -> None:
+def _copy_edits(archive: RunLocator, path: Path) -> None:
     """A replayed run has the original's labels as people have corrected them."""
     from daq_service.recording.annotations import Edit, append_annotation, read_annotations
     from daq_service.recording.run import is_run, open_run

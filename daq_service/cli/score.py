@@ -17,7 +17,7 @@ from daq_service.cli.options import (
     Unit,
     read_options,
 )
-from daq_service.cli.runs.locating import Archive, RigOption
+from daq_service.cli.runs.locating import RigOption, RunLocator
 
 if TYPE_CHECKING:
     from daq_service.scoring.results import Row
@@ -43,33 +43,33 @@ def score(
     """Score recordings with a model: a summary for each channel, or with --json every window."""
     from daq_service.cli.output import print_json, progress
     from daq_service.cli.summary import Tally
-    from daq_service.scoring.parallel import Portion, divide, score_portions
+    from daq_service.scoring.parallel import ScoringChunk, divide, score_chunks
     from daq_service.settings.bundles import load_bundle
     from daq_service.store.columns import estimate_fields
 
-    archive = Archive(rig_file, data)
+    archive = RunLocator(rig_file, data)
     options = read_options(channel, rate, unit, scale, rpm)
     given = list(dict.fromkeys(map(archive.locate, files)))
     paths = [path.absolute() for path in given]
-    portions = divide(paths, options, load_bundle(model).folder.absolute())
-    scored: Iterator[tuple[Portion, list[Row]]]
-    scored = zip(portions, score_portions(portions, cluster), strict=True)
+    chunks = divide(paths, options, load_bundle(model).folder.absolute())
+    scored: Iterator[tuple[ScoringChunk, list[Row]]]
+    scored = zip(chunks, score_chunks(chunks, cluster), strict=True)
     if save:
         from daq_service.operations.saving_scores import check_savable, saving
 
-        check_savable(portions)
+        check_savable(chunks)
         named = archive.rig.database_url if rig_file or data else None
         urls = {path: named or archive.database_of(path, create=True) for path in paths}
         scored = saving(scored, urls)
     tally = Tally()
     names = {path.absolute(): str(path) for path in given}
-    with progress("Scoring", len(portions)) as advance:
-        for portion, rows in scored:
+    with progress("Scoring", len(chunks)) as advance:
+        for chunk, rows in scored:
             for fields in map(estimate_fields, rows):
                 if as_json:
-                    print_json({"file": names[portion.path], **fields})
+                    print_json({"file": names[chunk.path], **fields})
                 else:
-                    tally.count(names[portion.path], fields)
+                    tally.count(names[chunk.path], fields)
             advance()
     if not as_json:
         tally.print()

@@ -92,7 +92,7 @@ def print_run(rig: Rig, run_id: str) -> RunEnd | None:
         print_table(STEP_COLUMNS, lines[:MAX_STEP_LINES])
     for found in findings[:MAX_NOTES]:
         typer.echo(printable(f"Finding on {found['channel']}: {found['part']}, {found['fault']}"))
-    recipes = {task.recipe.model: task.recipe for task, _ in attached_tasks(run.path)}
+    recipes = {task.monitor_spec.model: task.monitor_spec for task, _ in attached_tasks(run.path)}
     for model in sorted(recipes.keys() - scored):
         window_s = monitor_for(recipes[model]).length / recipes[model].sample_rate_hz
         typer.echo(printable(f"No results from {model}: it needs {window_s:.3g} s unbroken."))

@@ -58,14 +58,14 @@ def train(
 ) -> None:
     """Fit a model and export it as a bundle."""
     data.require_training()
-    from daq_service.datasets.request import Request
+    from daq_service.datasets.request import DatasetRequest
     from rigwatch_models.training.fitted import check_destination
     from rigwatch_models.training.methods import default_front_end, fit
 
     usual_front_end = default_front_end(method)
     check_destination(out, force)
     options = data.fit_options(seed, pretrain, healthy, settings, hold_out)
-    request = Request(
+    request = DatasetRequest(
         front_end=front_end or usual_front_end,
         label=label,
         where=tuple(where or ()),
@@ -95,7 +95,7 @@ def _report(bundle: "Bundle", fitted: "Fitted", examples: "Examples", json: bool
         "method": spec.method,
         "chosen": fitted.chosen or None,
         "front_end": spec.front_end.kind,
-        "features": examples.shelf.width,
+        "features": examples.feature_store.width,
         "inputs": [each.name for each in spec.inputs],
         "sample_rate_hz": spec.sample_rate_hz or None,
         "window": spec.window or None,

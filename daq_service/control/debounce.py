@@ -6,7 +6,7 @@ RECOVERY = 0.5  # a fault that is present half of the time still adds up
 SLACK_S = 1e-3  # three blocks of 0.1 s make 0.3 s, whatever the rounding
 
 
-class Persistence:
+class Debounce:
     def __init__(self) -> None:
         self._held_s: dict[Hashable, float] = {}
 

@@ -26,7 +26,7 @@ COAST_ALARM = "the shaft still turned after a stop, so the drive was told to coa
 
 
 @dataclass(frozen=True, slots=True)
-class Findings:
+class TripCauses:
     """Each is a cause in words, or None."""
 
     runs_on: str | None = None
@@ -36,7 +36,7 @@ class Findings:
     unready: str | None = None
 
 
-def trip_cause(state: RigState, findings: Findings) -> str | None:
+def trip_cause(state: RigState, findings: TripCauses) -> str | None:
     match state:
         case "running" | "manual":
             cause = findings.machine or findings.lease or findings.recorder
@@ -49,7 +49,7 @@ def trip_cause(state: RigState, findings: Findings) -> str | None:
     return cause or findings.runs_on
 
 
-def waiting_for(findings: Findings) -> str | None:
+def waiting_for(findings: TripCauses) -> str | None:
     return findings.lease or findings.recorder or findings.unready
 
 

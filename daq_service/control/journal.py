@@ -20,7 +20,7 @@ DIED = "rigwatch ended without stopping the motor (a crash, a kill or a power cu
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class JournalEntry:
     started: bool = False  # the marker: the motor may be turning
     tripped: str | None = None
     coasting: bool = False  # the stop word did not stop the shaft, so it must not be sent again
@@ -33,20 +33,22 @@ class Entry:
         return self.tripped or (DIED if self.started else None)
 
 
-_CODEC = TypeAdapter(Entry)
+_CODEC = TypeAdapter(JournalEntry)
 
 
-def read_entry(data_dir: Path) -> Entry:
+def read_entry(data_dir: Path) -> JournalEntry:
     path = data_dir / FILE_NAME
     try:
         return _CODEC.validate_json(path.read_bytes())
     except FileNotFoundError:
-        return Entry()
+        return JournalEntry()
     except (OSError, ValueError):
-        return Entry(tripped=f"{path} cannot be read, so it is not known how the last run ended")
+        return JournalEntry(
+            tripped=f"{path} cannot be read, so it is not known how the last run ended"
+        )
 
 
-def write_entry(data_dir: Path, entry: Entry) -> None:
+def write_entry(data_dir: Path, entry: JournalEntry) -> None:
     data_dir.mkdir(parents=True, exist_ok=True)
     draft = data_dir / f"{FILE_NAME}.new"
     with draft.open("wb") as file:
@@ -69,7 +71,7 @@ class Journal:
     def start(self) -> None:
         self._thread.start()
 
-    def want(self, entry: Entry) -> None:
+    def want(self, entry: JournalEntry) -> None:
         if entry != self._wanted:
             self._wanted = entry
             self._changed.set()

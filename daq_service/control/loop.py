@@ -15,16 +15,16 @@ from daq_service.control import interlocks
 from daq_service.control.bounds import Bounds
 from daq_service.control.brake import Brake
 from daq_service.control.drive_link import DriveLink
-from daq_service.control.journal import Entry, Journal
+from daq_service.control.journal import Journal, JournalEntry
 from daq_service.control.messages import COMMAND_LIFE_S, Command, ControlStatus, Reply, Start
 from daq_service.control.progress import conditions_of, progress_of
-from daq_service.control.recorder_port import Host
-from daq_service.control.schedule.cursor import Bookmark, Course
-from daq_service.control.schedule.step_timer import Plant
-from daq_service.control.sensor_interlocks import Duty
-from daq_service.control.sequencer import MOVING, BeginRun, EndRun, Moment, Sequencer
-from daq_service.control.shaft_check import Shaft
-from daq_service.control.source_health import Senses
+from daq_service.control.recorder_port import RecorderPort
+from daq_service.control.schedule.cursor import Bookmark, ScheduleCursor
+from daq_service.control.schedule.step_timer import MachineState
+from daq_service.control.sensor_interlocks import MotorState
+from daq_service.control.sequencer import MOVING, BeginRun, EndRun, Instant, Sequencer
+from daq_service.control.shaft_check import ShaftCheck
+from daq_service.control.source_health import SourceHealth
 from daq_service.recording.records import DriveLog, Event
 from daq_service.settings.rig import Rig
 from rigwatch_drivers.block import Conditions, Samples, SourceInfo
@@ -43,14 +43,16 @@ ARMED = ("starting", *MOVING, "stopping")
 SHUTTING_DOWN = Reply(False, "The service is shutting down.")
 
 
-def _now() -> Moment:
-    return Moment(time.monotonic(), time.time_ns())
+def _now() -> Instant:
+    return Instant(time.monotonic(), time.time_ns())
 
 
 class Controller:
     """`run` is the thread's body. Every other method is for other threads, and never blocks."""
 
-    def __init__(self, rig: Rig, drive: Drive | None, load: Load | None, host: Host) -> None:
+    def __init__(
+        self, rig: Rig, drive: Drive | None, load: Load | None, host: RecorderPort
+    ) -> None:
         self.last_pass_monotonic = time.monotonic()
         self._host = host
         self._bounds = bounds = Bounds.of(rig)
@@ -59,8 +61,10 @@ class Controller:
         self._sequencer = Sequencer(bounds, found.latch, found.bookmark)
         self._link = DriveLink(drive, coasting=found.coasting) if drive else None
         self._brake = Brake(load) if load else None
-        self._senses = Senses(rig.sources, rig.limits, guarding=drive is not None)
-        self._shaft = Shaft(rig.limits, bounds.max_speed_rpm or 0.0, maybe_turning=found.started)
+        self._source_health = SourceHealth(rig.sources, rig.limits, guarding=drive is not None)
+        self._shaft = ShaftCheck(
+            rig.limits, bounds.max_speed_rpm or 0.0, maybe_turning=found.started
+        )
         self._wake = threading.Event()
         self._commands: deque[tuple[Command, float, Future[Reply]]] = deque()
         self._trips: deque[str] = deque(maxlen=100)
@@ -69,7 +73,7 @@ class Controller:
         self._shutdown: str | None = None
         self._give_up_s = math.inf
         self._logged = (-math.inf, 0)  # when, and the status word
-        self._publish(Plant(None, at_rest=drive is None), self.last_pass_monotonic)
+        self._publish(MachineState(None, at_rest=drive is None), self.last_pass_monotonic)
 
     def submit(self, command: Command, sent_monotonic: float) -> Future[Reply]:
         future: Future[Reply] = Future()
@@ -93,15 +97,15 @@ class Controller:
         self._heartbeat_s = time.monotonic()
 
     def source_opened(self, info: SourceInfo) -> None:
-        self._senses.opened(info)
+        self._source_health.opened(info)
 
     def observe(self, source_name: str, samples: Samples, sample_clock_monotonic: float) -> None:
-        violation = self._senses.observe(source_name, samples, sample_clock_monotonic)
+        violation = self._source_health.observe(source_name, samples, sample_clock_monotonic)
         if violation and self._sequencer.state in ARMED:
             self.trip(violation)
 
     def source_failed(self, name: str, cause: str) -> None:
-        failure = self._senses.failed(name, cause)
+        failure = self._source_health.failed(name, cause)
         if self._link and self._sequencer.state in MOVING:
             self.trip(failure)
 
@@ -211,12 +215,12 @@ class Controller:
             return link.reset() if link else None
         if sequencer.state in MOVING or sequencer.needs_no_motor(command):
             return None
-        course = sequencer.course if command.action == "resume" and not sequencer.manual else None
+        cursor = sequencer.cursor if command.action == "resume" and not sequencer.manual else None
         if isinstance(command, Start):
-            course = Course(Bookmark(command), self._bounds.slew_percent_per_s)
+            cursor = ScheduleCursor(Bookmark(command), self._bounds.slew_percent_per_s)
         return (
-            (self._host.room_fault(course.kept_s_left) if course else None)
-            or self._senses.violation()
+            (self._host.room_fault(cursor.kept_s_left) if cursor else None)
+            or self._source_health.violation()
             or (link.prepare_start() if link else None)
             or self._mixture()
         )
@@ -225,43 +229,43 @@ class Controller:
         return interlocks.mixture_fault(
             self._link.setup.simulated if self._link and self._link.setup else None,
             self._brake.simulated if self._brake else None,
-            self._senses.simulated(),
+            self._source_health.simulated(),
         )
 
-    def _inspect(self, now_s: float) -> interlocks.Findings:
-        link, shaft, senses = self._link, self._shaft, self._senses
+    def _inspect(self, now_s: float) -> interlocks.TripCauses:
+        link, shaft, source_health = self._link, self._shaft, self._source_health
         heartbeat_s = self._heartbeat_s
         lease = interlocks.heartbeat_fault(None if heartbeat_s is None else now_s - heartbeat_s)
         lease = lease or (self._brake.fault(now_s) if self._brake else None)
         recorder = self._host.recorder_fault()
-        unready = senses.outage(now_s)
-        unready = unready or ("the sensors are settling" if senses.settling() else None)
+        unready = source_health.outage(now_s)
+        unready = unready or ("the sensors are settling" if source_health.settling() else None)
         if link is None:
-            return interlocks.Findings(None, self._mixture(), lease, recorder, unready)
+            return interlocks.TripCauses(None, self._mixture(), lease, recorder, unready)
         if link.setup:
             shaft.use_ramps_of(link.setup)
-        shaft.update(now_s, link.sent_rpm, link.reading, senses.tachometer_rpm(now_s))
+        shaft.update(now_s, link.sent_rpm, link.reading, source_health.tachometer_rpm(now_s))
         turning = link.sent_rpm > 0 and (shaft.speed_rpm or 0.0) > TURNING_RPM
         current_a = link.reading.current_a if link.reading else None
-        senses.duty = Duty(shaft.ramping, turning, current_a or 0.0)
+        source_health.duty = MotorState(shaft.ramping, turning, current_a or 0.0)
         frozen = interlocks.loop_fault(now_s - link.sent_s) if link.sent_rpm else None
-        return interlocks.Findings(
+        return interlocks.TripCauses(
             shaft.runs_on,
-            frozen or link.fault() or shaft.fault or senses.violation() or self._mixture(),
-            senses.outage(now_s) or lease,
+            frozen or link.fault() or shaft.fault or source_health.violation() or self._mixture(),
+            source_health.outage(now_s) or lease,
             recorder,
             unready or (None if shaft.at_rest else "the shaft is not yet at rest"),
         )
 
-    def _plant(self, waiting_for: str | None) -> Plant:
+    def _plant(self, waiting_for: str | None) -> MachineState:
         shaft = self._shaft
-        return Plant(
+        return MachineState(
             shaft.speed_rpm,
             shaft.at_rest or self._link is None,
             waiting_for or self._journal.unsynced(),
             shaft.ramp_up_rpm_per_s,
             shaft.ramp_down_rpm_per_s,
-            self._senses.rms(),
+            self._source_health.rms(),
             shaft.stop_owed,
         )
 
@@ -278,17 +282,17 @@ class Controller:
         self._sequencer.trip("standstill was not confirmed before the shutdown", _now())
         return True
 
-    def _entry(self) -> Entry:
-        sequencer, course = self._sequencer, self._sequencer.course
+    def _entry(self) -> JournalEntry:
+        sequencer, cursor = self._sequencer, self._sequencer.cursor
         tripped = sequencer.state == "tripped"
-        return Entry(
+        return JournalEntry(
             started=sequencer.state in ARMED or (tripped and self._shaft.stop_owed),
             tripped=sequencer.cause if tripped else None,
             coasting=self._link is not None and self._link.coasting,
-            bookmark=course.bookmark if course and not course.finished else None,
+            bookmark=cursor.bookmark if cursor and not cursor.finished else None,
         )
 
-    def _report(self, now: Moment) -> None:
+    def _report(self, now: Instant) -> None:
         for effect in self._sequencer.take_effects():
             if isinstance(effect, BeginRun):
                 self._host.begin_run(effect.start)
@@ -301,7 +305,7 @@ class Controller:
                 self._host.record(effect)
         self._log_drive(now)
 
-    def _log_drive(self, now: Moment, *, always: bool = False) -> None:
+    def _log_drive(self, now: Instant, *, always: bool = False) -> None:
         if (link := self._link) and (reading := link.reading):
             logged_s, status_word = self._logged
             due = always or now.monotonic_s - logged_s >= DRIVE_LOG_S
@@ -315,7 +319,7 @@ class Controller:
         level = logging.ERROR if event.kind == "trip" else logging.INFO
         log.log(level, "%s: %s", event.kind, event.text)
 
-    def _publish(self, plant: Plant, now_s: float) -> None:
+    def _publish(self, plant: MachineState, now_s: float) -> None:
         sequencer, link, brake = self._sequencer, self._link, self._brake
         at_rest = plant.at_rest and not sequencer.speed_rpm
         self._conditions = conditions_of(sequencer, plant, now_s, driven=link is not None)

@@ -6,7 +6,7 @@ from daq_service.control.messages import Start
 from daq_service.recording.records import DriveLog, Event, Outcome, StepLog
 
 
-class Host(Protocol):
+class RecorderPort(Protocol):
     """No call waits for the disk, so a stalled disk cannot hold up a stop."""
 
     def record(self, record: DriveLog | StepLog | Event) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from daq_service.control.brake import Brake
 from daq_service.control.drive_link import DriveLink
-from daq_service.control.shaft_check import Shaft
+from daq_service.control.shaft_check import ShaftCheck
 from daq_service.settings.limits import Limits
 from rigwatch_drivers.errors import DeviceError
 from rigwatch_drivers.protocols import Drive, Load
@@ -19,7 +19,7 @@ LINK_PATIENCE_S = 4.0
 BRAKE_PATIENCE_S = 10.0
 
 
-class Leftovers(NamedTuple):
+class UnsafeOutputs(NamedTuple):
     """What could not be made safe, and why."""
 
     shaft: str | None
@@ -34,7 +34,7 @@ def make_safe(drive: Drive | None, load: Load | None, limits: Limits | None = No
     return leftovers.shaft is None
 
 
-def stop_and_release(drive: Drive | None, load: Load | None, limits: Limits) -> Leftovers:
+def stop_and_release(drive: Drive | None, load: Load | None, limits: Limits) -> UnsafeOutputs:
     """Each is tried whatever becomes of the other."""
     brake = Brake(load) if load else None
     if brake:
@@ -43,12 +43,12 @@ def stop_and_release(drive: Drive | None, load: Load | None, limits: Limits) -> 
         shaft = _stop(drive, limits) if drive else None
     finally:
         unreleased = brake.await_release(BRAKE_PATIENCE_S) if brake else None
-    return Leftovers(shaft, unreleased)
+    return UnsafeOutputs(shaft, unreleased)
 
 
 def _stop(drive: Drive, limits: Limits) -> str | None:
     link = DriveLink(drive, coasting=_is_coasting(drive))
-    shaft = Shaft(limits, 0.0, maybe_turning=True)
+    shaft = ShaftCheck(limits, 0.0, maybe_turning=True)
     began_s = heard_s = time.monotonic()
     deadline_s = None
     try:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from daq_service.control.debounce import Persistence
+from daq_service.control.debounce import Debounce
 from daq_service.settings.limits import Limits, limit_for
 from rigwatch_drivers.block import Channel, Samples, SourceInfo
 from rigwatch_models.signal.sensor_checks import sensor_faults
@@ -21,7 +21,7 @@ DEAD_CURRENT_SHARE = 0.05  # of the current that the drive reports
 
 
 @dataclass(frozen=True, slots=True)
-class Duty:
+class MotorState:
     """What the motor is doing, as far as it changes what the sensors should read."""
 
     ramping: bool = False
@@ -29,7 +29,7 @@ class Duty:
     current_a: float = 0.0  # by the drive
 
 
-class SensorWatch:
+class SensorInterlocks:
     """Fed by the source's reader thread; the control loop only reads its attributes."""
 
     def __init__(self, info: SourceInfo, limits: Limits, *, guarding: bool) -> None:
@@ -39,7 +39,7 @@ class SensorWatch:
         self.tachometer_rpm: float | None = None
         self.rms: dict[str, float] = {}
         self.info, self._limits, self._guarding = info, limits, guarding
-        self._persistence = Persistence()
+        self._persistence = Debounce()
         self._seen_s = 0.0
         alike: dict[Channel, list[int]] = defaultdict(list)
         self._tachometer: tuple[int, Tachometer] | None = None
@@ -50,7 +50,7 @@ class SensorWatch:
                 self._tachometer = row, Tachometer(info.sample_rate_hz, channel.pulses_per_rev or 1)
         self._alike = [(sensor, rows, _selector(rows)) for sensor, rows in alike.items()]
 
-    def observe(self, samples: Samples, duty: Duty) -> str | None:
+    def observe(self, samples: Samples, duty: MotorState) -> str | None:
         """Take the next (channels, n) block. Returns the cause of a trip, if there is one."""
         block_s = samples.shape[1] / self.info.sample_rate_hz
         self.settling = self._seen_s < self.info.settle_s
@@ -108,7 +108,7 @@ class SensorWatch:
             return f"vibration on {name}: a peak of {peak_g:.3g} g, over the limit of {limit_g:g} g"
         return None
 
-    def _current(self, name: str, rms_a: float, block_s: float, duty: Duty) -> str | None:
+    def _current(self, name: str, rms_a: float, block_s: float, duty: MotorState) -> str | None:
         limit_a = limit_for(self._limits.current_rms_a, name) or math.inf
         if duty.ramping:
             limit_a *= self._limits.ramp_current_factor

@@ -22,9 +22,9 @@ from typing import NamedTuple
 
 from daq_service.control.bounds import Bounds
 from daq_service.control.messages import Command, Order, Reply, RigState, SetPoint, Start
-from daq_service.control.schedule.cursor import Bookmark, Course
-from daq_service.control.schedule.points import Point
-from daq_service.control.schedule.step_timer import Plant, Playhead
+from daq_service.control.schedule.cursor import Bookmark, ScheduleCursor
+from daq_service.control.schedule.points import SchedulePoint
+from daq_service.control.schedule.step_timer import MachineState, StepTimer
 from daq_service.recording.records import Event, Outcome, StepLog
 from daq_service.settings.schedule import Schedule, Step
 
@@ -53,7 +53,7 @@ WAY_OUT: dict[RigState, str] = {
 }
 
 
-class Moment(NamedTuple):
+class Instant(NamedTuple):
     monotonic_s: float
     utc_ns: int
 
@@ -81,13 +81,15 @@ class Sequencer:
         self.outcome: Outcome | None = None
         self.speed_rpm = 0.0  # the demand; 0 is the stop word
         self.load_percent = None if bounds.load != "brake" else 0.0  # after the slew limit
-        self.course = Course(bookmark, bounds.slew_percent_per_s) if bookmark else None
-        self.manual: Point | None = None  # the set-point, while the open run is a manual one
-        self.playhead: Playhead | None = None
+        self.cursor = ScheduleCursor(bookmark, bounds.slew_percent_per_s) if bookmark else None
+        self.manual: SchedulePoint | None = (
+            None  # the set-point, while the open run is a manual one
+        )
+        self.step_timer: StepTimer | None = None
         self.run_open = False
         self._bounds = bounds
         self._effects: list[Effect] = []
-        self._now = Moment(0.0, 0)
+        self._now = Instant(0.0, 0)
         self._entered_s = 0.0
         self._ticked_s = math.inf
         self._step_log: StepLog | None = None
@@ -95,7 +97,7 @@ class Sequencer:
 
     @property
     def resumable(self) -> bool:
-        interrupted = self.course is not None and not self.course.finished
+        interrupted = self.cursor is not None and not self.cursor.finished
         return self.state in ("paused", "prompt") or (interrupted and not self.run_open)
 
     def take_effects(self) -> list[Effect]:
@@ -107,7 +109,7 @@ class Sequencer:
             why = f" ({self.cause})" if self.state == "tripped" else ""
             state = "at a prompt" if self.state == "prompt" else self.state
             return f"Cannot {command.action}: the rig is {state}{why}; {WAY_OUT[self.state]}."
-        if command.action == "resume" and self.state == "idle" and self.course is None:
+        if command.action == "resume" and self.state == "idle" and self.cursor is None:
             return "Cannot resume: no schedule was interrupted; use `start`."
         if isinstance(command, SetPoint):
             return self._bounds.set_point_refusal(command)
@@ -117,7 +119,7 @@ class Sequencer:
 
     def _schedule_begun_by(self, command: Command) -> Schedule | None:
         if command.action == "resume" and self.state == "idle":
-            return self._course.bookmark.start.schedule
+            return self._cursor.bookmark.start.schedule
         return command.schedule if isinstance(command, Start) else None
 
     def ends_motion(self, command: Command) -> bool:
@@ -129,15 +131,15 @@ class Sequencer:
 
     def needs_no_motor(self, command: Command) -> bool:
         """Whether it answers a prompt that another prompt, or the end, follows."""
-        return command.action == "resume" and self.state == "prompt" and self._course.rests_next
+        return command.action == "resume" and self.state == "prompt" and self._cursor.rests_next
 
-    def command(self, command: Command, now: Moment) -> Reply:
+    def command(self, command: Command, now: Instant) -> Reply:
         self._now = now
         if refusal := self.refusal(command):
             return Reply(False, refusal)
         match command:
             case Start():
-                self.course = Course(Bookmark(command), self._bounds.slew_percent_per_s)
+                self.cursor = ScheduleCursor(Bookmark(command), self._bounds.slew_percent_per_s)
                 self._begin_run(command)
                 self._note("start", f"schedule {command.schedule.name}")
                 self._go_on()
@@ -158,7 +160,7 @@ class Sequencer:
                 self.end(EndRun("stopped", f"stopped by {cause}"), now, resumable=False)
         return Reply(True, f"The rig is {self.state}." if self.state != "prompt" else self.cause)
 
-    def trip(self, cause: str, now: Moment) -> None:
+    def trip(self, cause: str, now: Instant) -> None:
         self._now = now
         if self.state != "tripped":
             self._note("trip", cause)
@@ -169,7 +171,7 @@ class Sequencer:
             if self._bounds.load == "brake":
                 self.load_percent = 0.0
 
-    def end(self, ending: EndRun, now: Moment, *, resumable: bool = True) -> None:
+    def end(self, ending: EndRun, now: Instant, *, resumable: bool = True) -> None:
         """Bring the open run to its end. A run that is already ending keeps its outcome."""
         self._now = now
         already = self.state == "stopping" and isinstance(self._at_rest_then, EndRun)
@@ -178,17 +180,17 @@ class Sequencer:
         self._note("stop", ending.cause)
         if not (resumable or self.manual):
             self._drop_point()
-            self.course = None
+            self.cursor = None
         self._halt(ending)
 
-    def close(self, now: Moment) -> None:
+    def close(self, now: Instant) -> None:
         """The process is ending, so the run ends now, at rest or not."""
         self._now = now
         if self.state == "stopping":
             self._arrive()
         self._end_run(EndRun("tripped", self.cause))
 
-    def tick(self, now: Moment, plant: Plant) -> None:
+    def tick(self, now: Instant, plant: MachineState) -> None:
         self._now = now
         waited_s = now.monotonic_s - self._entered_s
         if self.state == "starting":
@@ -201,7 +203,7 @@ class Sequencer:
                 self._enter("manual" if self.manual else "running")
         if self.state in MOVING:
             self._play(plant)
-        self._move(*(self.playhead.pose(now.monotonic_s) if self.playhead else (0.0, 0.0)))
+        self._move(*(self.step_timer.pose(now.monotonic_s) if self.step_timer else (0.0, 0.0)))
         if self.state == "stopping" and plant.at_rest and not self._braking:
             self._arrive()
         elif self.state == "tripped" and (plant.at_rest or waited_s > RUN_DOWN_S):
@@ -219,44 +221,44 @@ class Sequencer:
             old, reach = self.load_percent or 0.0, self._bounds.slew_percent_per_s * passed_s
             self.load_percent = min(max(load_percent, old - reach), old + reach)
 
-    def _play(self, plant: Plant) -> None:
+    def _play(self, plant: MachineState) -> None:
         now_s = self._now.monotonic_s
         while self.state in MOVING:
-            point = self.manual or self._course.point
-            if self.playhead is None:
-                self.playhead = Playhead(point, self._bounds, now_s, self.speed_rpm, plant)
+            point = self.manual or self._cursor.point
+            if self.step_timer is None:
+                self.step_timer = StepTimer(point, self._bounds, now_s, self.speed_rpm, plant)
             load_reached = self._bounds.load != "brake" or self.load_percent == point.pose(0.0)[1]
-            phase = self.playhead.advance(now_s, plant, load_reached)
+            phase = self.step_timer.advance(now_s, plant, load_reached)
             if phase is None or self.manual:
                 return
             if phase == "record":
-                self._step_log = self._course.begin_recording(*self._now)
+                self._step_log = self._cursor.begin_recording(*self._now)
                 self._effects.append(self._step_log)
             elif phase == "unsteady":
-                cause = f"step {self._course.number} did not become steady within its timeout_s"
+                cause = f"step {self._cursor.number} did not become steady within its timeout_s"
                 self.end(EndRun("failed", cause), self._now)
             elif phase == "done":
                 self._close_step(completed=True)
-                self._course.complete_item()
+                self._cursor.complete_item()
                 self._go_on()
 
     @property
-    def _course(self) -> Course:
-        assert self.course is not None
-        return self.course
+    def _cursor(self) -> ScheduleCursor:
+        assert self.cursor is not None
+        return self.cursor
 
     def _go_on(self) -> None:
         """Take up the course's next item."""
-        self.playhead = None
-        if self._course.finished:
+        self.step_timer = None
+        if self._cursor.finished:
             self._halt(EndRun("completed", ""))
-        elif text := self._course.point.step.prompt or self._load_prompt():
+        elif text := self._cursor.point.step.prompt or self._load_prompt():
             self._halt(("prompt", text))
         elif self.state != "running":
             self._enter("starting")
 
     def _load_prompt(self) -> str | None:
-        wanted = self._course.point.load_percent
+        wanted = self._cursor.point.load_percent
         if wanted is None or self._bounds.load == "brake" or wanted == self.load_percent:
             return None
         if self._bounds.load == "none" and wanted == 0 and self.load_percent is None:
@@ -264,32 +266,32 @@ class Sequencer:
             return None
         return self._bounds.load_prompts.get(wanted, f"Set the load to {wanted:g} %.")
 
-    def _manual_point(self, command: SetPoint) -> Point:
-        old = self.manual or Point(MANUAL_STEP, {}, None)
+    def _manual_point(self, command: SetPoint) -> SchedulePoint:
+        old = self.manual or SchedulePoint(MANUAL_STEP, {}, None)
         speed_rpm = old.speed_rpm if command.speed_rpm is None else command.speed_rpm
         load = old.load_percent if command.load_percent is None else command.load_percent
         return replace(old, speed_rpm=speed_rpm, load_percent=load)
 
-    def _set(self, point: Point) -> None:
+    def _set(self, point: SchedulePoint) -> None:
         if self.state == "idle":
             self._begin_run(None)
             self._enter("starting")
-        self.manual, self.playhead = point, None
+        self.manual, self.step_timer = point, None
         if self._bounds.load != "brake":
             self.load_percent = point.load_percent
         self._note("set", "{:g} rpm, {:g} % load".format(*point.pose(0.0)))
 
     def _resume(self, cause: str) -> None:
         if self.state == "idle":
-            self._begin_run(self._course.bookmark.start)
+            self._begin_run(self._cursor.bookmark.start)
         self._note("resume", f"by {cause}")
         if self.manual:
             self._enter("starting")
             return
-        if self.state == "prompt" and self._course.point.step.prompt:
-            self._course.complete_item()
+        if self.state == "prompt" and self._cursor.point.step.prompt:
+            self._cursor.complete_item()
         elif self.state == "prompt":
-            self.load_percent = self._course.point.load_percent
+            self.load_percent = self._cursor.point.load_percent
         self._go_on()
 
     def _halt(self, then: EndRun | tuple[RigState, str]) -> None:
@@ -313,7 +315,7 @@ class Sequencer:
 
     def _drop_point(self) -> None:
         self._close_step(completed=False)
-        self.playhead, self.speed_rpm = None, 0.0
+        self.step_timer, self.speed_rpm = None, 0.0
 
     def _close_step(self, *, completed: bool) -> None:
         if self._step_log:
@@ -332,8 +334,8 @@ class Sequencer:
         if self.run_open:
             self._effects.append(ending)
             self.run_open, self.manual, self.outcome = False, None, ending.outcome
-        if self.course and self.course.finished:
-            self.course = None
+        if self.cursor and self.cursor.finished:
+            self.cursor = None
 
     def _enter(self, state: RigState, cause: str = "") -> None:
         self.state, self.cause, self._entered_s = state, cause, self._now.monotonic_s

@@ -11,7 +11,7 @@ motor. So after a coast, a drive trip or a lost link, the shaft counts as turnin
 import math
 from collections import deque
 
-from daq_service.control.debounce import Persistence
+from daq_service.control.debounce import Debounce
 from daq_service.control.schedule.points import NOMINAL_RAMP_RPM_PER_S
 from daq_service.settings.limits import Limits
 from rigwatch_drivers.protocols import DriveReading, DriveSetup
@@ -24,7 +24,7 @@ DRIVE, TACHOMETER = "the drive", "the tachometer"
 LAG_S = {DRIVE: 0.5, TACHOMETER: 2.0}
 
 
-class Shaft:
+class ShaftCheck:
     def __init__(self, limits: Limits, max_speed_rpm: float, *, maybe_turning: bool) -> None:
         self.speed_rpm: float | None = None
         self.at_rest = False
@@ -35,7 +35,7 @@ class Shaft:
         self.ramp_up_rpm_per_s = self.ramp_down_rpm_per_s = NOMINAL_RAMP_RPM_PER_S
         self._limits = limits
         self._overspeed_rpm = max_speed_rpm * (1 + limits.overspeed_percent / 100)
-        self._persistence = Persistence()
+        self._persistence = Debounce()
         self._low_rpm = self._high_rpm = 0.0
         self._bands: deque[tuple[float, float, float]] = deque()  # when, low, high
         self.stop_owed = maybe_turning  # no standstill has been seen since we drove it

@@ -3,23 +3,23 @@
 from collections.abc import Iterable
 
 from daq_service.control.interlocks import source_fault
-from daq_service.control.sensor_interlocks import Duty, SensorWatch
+from daq_service.control.sensor_interlocks import MotorState, SensorInterlocks
 from daq_service.settings.limits import Limits
 from rigwatch_drivers.block import Samples, SourceInfo
 
 
-class Senses:
+class SourceHealth:
     """Each source's entries have one writer, its reader. No key is added, so no lock is needed."""
 
     def __init__(self, names: Iterable[str], limits: Limits, *, guarding: bool) -> None:
-        self.duty = Duty()
+        self.duty = MotorState()
         self._limits, self._guarding = limits, guarding
-        self._watches: dict[str, SensorWatch | None] = dict.fromkeys(names)
+        self._watches: dict[str, SensorInterlocks | None] = dict.fromkeys(names)
         self._clocks_s: dict[str, float | None] = dict.fromkeys(self._watches)
         self._failures: dict[str, str | None] = dict.fromkeys(self._watches)
 
     def opened(self, info: SourceInfo) -> None:
-        self._watches[info.name] = SensorWatch(info, self._limits, guarding=self._guarding)
+        self._watches[info.name] = SensorInterlocks(info, self._limits, guarding=self._guarding)
 
     def observe(self, name: str, samples: Samples, clock_s: float) -> str | None:
         watch = self._watches[name]
@@ -60,5 +60,5 @@ class Senses:
                 return watch.tachometer_rpm
         return None
 
-    def _open(self) -> list[SensorWatch]:
+    def _open(self) -> list[SensorInterlocks]:
         return [watch for watch in self._watches.values() if watch]

@@ -4,13 +4,13 @@ import re
 
 import numpy as np
 
-from daq_service.datasets.request import Request, numbers
+from daq_service.datasets.request import DatasetRequest, numbers
 from daq_service.errors import InputError
 from daq_service.formats.delimited import Table
 from daq_service.formats.delimited.cells import is_number
 from rigwatch_models.bundles.spec import SignalSpec
 from rigwatch_models.errors import ModelError
-from rigwatch_models.training.examples import Examples, Shelf, Texts, known_column
+from rigwatch_models.training.examples import Examples, FeatureStore, Texts, known_column
 from rigwatch_models.training.splits import codes
 
 MAX_LABEL = 200
@@ -55,7 +55,7 @@ def text_columns(table: Table, names: list[str]) -> dict[str, Texts]:
     return columns
 
 
-def label_column(table: Table, request: Request) -> str:
+def label_column(table: Table, request: DatasetRequest) -> str:
     """As the table spells it. A number stands for a column's place."""
     wanted = request.label or "label"
     if found := table.find(wanted):
@@ -70,7 +70,7 @@ def label_column(table: Table, request: Request) -> str:
         ) from None
 
 
-def check_labels(table: Table, labels: Texts, rows: list[int], request: Request) -> None:
+def check_labels(table: Table, labels: Texts, rows: list[int], request: DatasetRequest) -> None:
     for row in rows:
         if not (labels[row] or request.unlabelled):
             raise InputError(
@@ -83,7 +83,7 @@ def described_by(
     columns: dict[str, Texts],
     labels: Texts,
     signal: SignalSpec,
-    shelf: Shelf,
+    feature_store: FeatureStore,
     groups: Texts,
     fingerprints: Texts,
 ) -> Examples:
@@ -112,7 +112,7 @@ def described_by(
             severities = np.full(len(labels), np.nan)
     return Examples(
         signal,
-        shelf,
+        feature_store,
         np.arange(len(labels)),
         labels,
         severities,

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from daq_service.datasets.cache import cached, stamp
-from daq_service.datasets.spans import Piece
+from daq_service.datasets.spans import LabelledSpan
 from daq_service.errors import InputError
 from daq_service.formats.readers.reading import ReadOptions, open_recording
 from daq_service.recording.run import Recording, is_run
@@ -20,7 +20,7 @@ from rigwatch_models.bundles.front_ends import Extractor, Floats, build_front_en
 from rigwatch_models.bundles.spec import SignalSpec
 from rigwatch_models.errors import ModelError
 from rigwatch_models.signal.sensor_checks import sensor_faults
-from rigwatch_models.signal.standstill import LevelWatch
+from rigwatch_models.signal.standstill import StandstillDetector
 from rigwatch_models.signal.windows import Cutter
 
 # A piece of fewer windows than FEW gets them OVERLAP times as close, to give a network more views.
@@ -28,7 +28,7 @@ FEW, OVERLAP = 32, 4
 
 
 @dataclass(frozen=True)
-class Survey:
+class SpanContents:
     """What a piece holds."""
 
     sample_rate_hz: float
@@ -52,49 +52,49 @@ class Extracted:
     left_out: dict[str, int]  # windows, by cause
 
 
-class Reader:
+class FeatureReader:
     """Keeps the last recording open, since a run's steps come one after another."""
 
     def __init__(self) -> None:
         self._opened: tuple[tuple[Path, ReadOptions], Recording] | None = None
         self._stamps: dict[Path, str] = {}
 
-    def survey(self, piece: Piece) -> Survey:
-        return Survey(**cached(self._key(piece), lambda _: self._survey(piece))[1])
+    def survey(self, span: LabelledSpan) -> SpanContents:
+        return SpanContents(**cached(self._key(span), lambda _: self._survey(span))[1])
 
     def extract(
-        self, piece: Piece, signal: SignalSpec, reservoir: Floats | None, overlap: bool
+        self, span: LabelledSpan, signal: SignalSpec, reservoir: Floats | None, overlap: bool
     ) -> Extracted:
         weights = reservoir is not None and hashlib.sha256(reservoir.tobytes()).hexdigest()
-        key = (self._key(piece), piece.each_channel, signal.model_dump_json(), weights, overlap)
+        key = (self._key(span), span.each_channel, signal.model_dump_json(), weights, overlap)
         try:
             path, facts = cached(
-                key, lambda file: self._extract(piece, signal, reservoir, overlap, file)
+                key, lambda file: self._extract(span, signal, reservoir, overlap, file)
             )
         except ModelError as error:
-            raise InputError(f"{piece.name}: {error}") from None
+            raise InputError(f"{span.name}: {error}") from None
         return Extracted(path, **facts)
 
-    def _key(self, piece: Piece) -> object:
-        if piece.path not in self._stamps:
-            self._stamps[piece.path] = stamp(piece.path)
-        return self._stamps[piece.path], piece.read, piece.start_s, piece.end_s
+    def _key(self, span: LabelledSpan) -> object:
+        if span.path not in self._stamps:
+            self._stamps[span.path] = stamp(span.path)
+        return self._stamps[span.path], span.read, span.start_s, span.end_s
 
-    def _open(self, piece: Piece) -> tuple[SourceInfo, Iterator[Block]]:
-        if self._opened is None or self._opened[0] != (piece.path, piece.read):
-            self._opened = (piece.path, piece.read), open_recording(piece.path, piece.read)
+    def _open(self, span: LabelledSpan) -> tuple[SourceInfo, Iterator[Block]]:
+        if self._opened is None or self._opened[0] != (span.path, span.read):
+            self._opened = (span.path, span.read), open_recording(span.path, span.read)
         recording = self._opened[1]
         info, *others = recording.sources.values()
         if others:
             raise InputError(
-                f"{piece.name}: its channels differ in rate or length; choose with --channel"
+                f"{span.name}: its channels differ in rate or length; choose with --channel"
             )
-        first = round(piece.start_s * info.sample_rate_hz)
-        end = None if isinf(piece.end_s) else round(piece.end_s * info.sample_rate_hz)
+        first = round(span.start_s * info.sample_rate_hz)
+        end = None if isinf(span.end_s) else round(span.end_s * info.sample_rate_hz)
         return info, recording.blocks(info.name, first, end)
 
-    def _survey(self, piece: Piece) -> dict[str, Any]:
-        info, blocks = self._open(piece)
+    def _survey(self, span: LabelledSpan) -> dict[str, Any]:
+        info, blocks = self._open(span)
         content = hashlib.sha256()
         lengths: Counter[int] = Counter()
         speeds = set()
@@ -115,29 +115,29 @@ class Reader:
 
     def _extract(
         self,
-        piece: Piece,
+        span: LabelledSpan,
         signal: SignalSpec,
         reservoir: Floats | None,
         overlap: bool,
         file: BinaryIO,
     ) -> dict[str, Any]:
-        info, blocks = self._open(piece)
+        info, blocks = self._open(span)
         rate, front_end = info.sample_rate_hz, build_front_end(signal, reservoir)
         count = len(info.channels)
-        views = [slice(i, i + 1) for i in range(count)] if piece.each_channel else [slice(count)]
+        views = [slice(i, i + 1) for i in range(count)] if span.each_channel else [slice(count)]
         extractors = [
             Extractor(signal, front_end, rate, [channel.unit for channel in info.channels[view]])
             for view in views
         ]
         names = np.array(["+".join(c.name for c in info.channels[view]) for view in views])
         length, hop = extractors[0].length, extractors[0].hop
-        if overlap and self.survey(piece).samples < FEW * length:
+        if overlap and self.survey(span).samples < FEW * length:
             hop = max(1, hop // OVERLAP)
         cutter = Cutter(length, hop)
         facts: dict[str, Any] = {"channels": [], "speeds_rpm": [], "loads_percent": []}
         left_out: Counter[str] = Counter()
         # A run states when its shaft stood still. A file shows it only by its level.
-        watch, still = None if is_run(piece.path) else LevelWatch(), 0
+        watch, still = None if is_run(span.path) else StandstillDetector(), 0
         for block in blocks:
             conditions = block.conditions
             if watch and watch.stopped(block.samples):
@@ -159,7 +159,7 @@ class Reader:
             for index, channel in enumerate(info.channels):
                 faults = sensor_faults(windows[:, index], channel, rate)
                 faulty = faults.astype(bool)
-                causes[faulty, index if piece.each_channel else 0] = faults[faulty]
+                causes[faulty, index if span.each_channel else 0] = faults[faulty]
             sound = ~causes.astype(bool)
             left_out.update(causes[~sound].tolist())
             file.write(features[sound].data)

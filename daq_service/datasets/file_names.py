@@ -12,12 +12,12 @@ from daq_service.formats.delimited import read_table
 MAX_FIELDS = 12
 _TOKEN = re.compile(r"(\{[^{}]*\}|\*\*/|\*)")
 
-Row = dict[str, str]
+ManifestRow = dict[str, str]
 
 
 @dataclass(frozen=True)
 class Listing:
-    rows: list[Row]  # each file's fields, under "file" its path within the folder
+    rows: list[ManifestRow]  # each file's fields, under "file" its path within the folder
     skipped: list[str]  # files that the pattern does not fit
 
 
@@ -76,7 +76,7 @@ def _code(text: str) -> str:
     return text.lstrip("0") or "0" if text.isdecimal() else text
 
 
-def apply_map(rows: list[Row], path: Path) -> None:
+def apply_map(rows: list[ManifestRow], path: Path) -> None:
     """Add the columns of a table whose first column holds the codes of one field."""
     table = read_table(path, expect=tuple(rows[0]))
     columns = {name: cells.tolist() for name, cells in text_columns(table, table.names).items()}

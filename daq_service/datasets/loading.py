@@ -6,26 +6,26 @@ from pathlib import Path
 
 import numpy as np
 
-from daq_service.datasets.manifests import listed_file, manifest_pieces
-from daq_service.datasets.request import Request, selected
-from daq_service.datasets.runs import run_pieces, runs_in
+from daq_service.datasets.manifests import listed_file, manifest_spans
+from daq_service.datasets.request import DatasetRequest, selected
+from daq_service.datasets.runs import run_spans, runs_in
 from daq_service.datasets.signals import signal_examples
-from daq_service.datasets.spans import Piece
+from daq_service.datasets.spans import LabelledSpan
 from daq_service.datasets.tables import table_examples
 from daq_service.errors import InputError
 from daq_service.formats.delimited import Table, read_table
 from rigwatch_models.bundles.bundle import Bundle
 from rigwatch_models.training.examples import Examples, known_column
-from rigwatch_models.training.options import Progress, silent
+from rigwatch_models.training.options import OnProgress, silent
 
 _RECORDINGS = (".mat", ".tdms", ".wav", ".npy", ".h5", ".hdf5", ".uff", ".lvm", ".mcap")
 
 
 def load_examples(
     paths: Sequence[Path],
-    request: Request,
+    request: DatasetRequest,
     like: Bundle | None = None,
-    progress: Progress = silent,
+    progress: OnProgress = silent,
 ) -> Examples:
     """`like` gives the rate, windows and features of a trained model, in place of the request's."""
     if like is not None:
@@ -45,16 +45,16 @@ def load_examples(
         raise InputError(f"{paths[0]}: these are recordings, not features; give a feature table")
 
     inputs = len(like.spec.inputs) if like else None
-    pieces = [piece for table in manifests for piece in manifest_pieces(table, request, inputs)]
+    spans = [span for table in manifests for span in manifest_spans(table, request, inputs)]
     remarks: list[str] = []
     if runs:
-        steps, remarks = run_pieces(runs, request, inputs)
-        pieces += _chosen_steps(steps, request, str(paths[0]))
-    examples = signal_examples(pieces, request, like, progress)
+        steps, remarks = run_spans(runs, request, inputs)
+        spans += _chosen_steps(steps, request, str(paths[0]))
+    examples = signal_examples(spans, request, like, progress)
     return replace(examples, remarks=(*remarks, *examples.remarks))
 
 
-def _sort(paths: Sequence[Path], request: Request) -> tuple[list[Path], list[Table]]:
+def _sort(paths: Sequence[Path], request: DatasetRequest) -> tuple[list[Path], list[Table]]:
     runs, tables = [], []
     for path in {path.resolve(): path for path in paths}.values():
         if not path.exists():
@@ -78,7 +78,7 @@ def _sort(paths: Sequence[Path], request: Request) -> tuple[list[Path], list[Tab
     return list({run.resolve(): run for run in runs}.values()), tables
 
 
-def _is_manifest(table: Table, request: Request) -> bool:
+def _is_manifest(table: Table, request: DatasetRequest) -> bool:
     """A feature table may have a `file` column too, to say which rows belong together."""
     if (name := table.find("file")) is None:
         return False
@@ -87,7 +87,9 @@ def _is_manifest(table: Table, request: Request) -> bool:
     return request.label is None or any(listed_file(table, c).exists() for c in table.text(name))
 
 
-def _chosen_steps(steps: list[Piece], request: Request, name: str) -> list[Piece]:
+def _chosen_steps(
+    steps: list[LabelledSpan], request: DatasetRequest, name: str
+) -> list[LabelledSpan]:
     columns = {key: np.array([step.columns[key] for step in steps]) for key in steps[0].columns}
     label = known_column(request.label or "label", list(columns))
     chosen = selected(columns, request.where, name)

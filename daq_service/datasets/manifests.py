@@ -6,8 +6,8 @@ from math import inf, isnan
 from pathlib import Path
 
 from daq_service.datasets.columns import check_labels, label_column, text_columns
-from daq_service.datasets.request import Request, number, selected
-from daq_service.datasets.spans import Piece
+from daq_service.datasets.request import DatasetRequest, number, selected
+from daq_service.datasets.spans import LabelledSpan
 from daq_service.errors import InputError
 from daq_service.formats.delimited import Table
 from daq_service.formats.readers.options import listed, matching
@@ -20,38 +20,40 @@ def listed_file(table: Table, cell: str) -> Path:
     return table.path.parent / cell.replace("\\", "/")
 
 
-def manifest_pieces(table: Table, request: Request, inputs: int | None) -> list[Piece]:
+def manifest_spans(table: Table, request: DatasetRequest, inputs: int | None) -> list[LabelledSpan]:
     """`inputs` is a given model's count."""
     columns = text_columns(table, list(table.names))
     (labels,) = text_columns(table, [label_column(table, request)]).values()
     rows = selected(columns, request.where, str(table.path)).nonzero()[0].tolist()
     check_labels(table, labels, rows, request)
     cells = {name: values.tolist() for name, values in columns.items()}
-    pieces = [
-        _piece(table, row, str(labels[row]), {name: cells[name][row] for name in cells}, request)
+    spans = [
+        _span(table, row, str(labels[row]), {name: cells[name][row] for name in cells}, request)
         for row in rows
     ]
-    return _like_their_runs(pieces, request, inputs) if cells.keys() >= _EXPORTED else pieces
+    return _like_their_runs(spans, request, inputs) if cells.keys() >= _EXPORTED else spans
 
 
-def _like_their_runs(pieces: list[Piece], request: Request, inputs: int | None) -> list[Piece]:
+def _like_their_runs(
+    spans: list[LabelledSpan], request: DatasetRequest, inputs: int | None
+) -> list[LabelledSpan]:
     """An export by step gives the examples that its runs give."""
-    files_of_step: dict[tuple[str, str], list[Piece]] = defaultdict(list)
-    for piece in pieces:
-        files_of_step[piece.columns["run"], piece.columns["step"]].append(piece)
-    chosen: list[Piece] = []
+    files_of_step: dict[tuple[str, str], list[LabelledSpan]] = defaultdict(list)
+    for span in spans:
+        files_of_step[span.columns["run"], span.columns["step"]].append(span)
+    chosen: list[LabelledSpan] = []
     for files in files_of_step.values():  # CSV has one for each source
         before = len(chosen)
-        for piece in files:
-            named, held = piece.read.channels, _names(piece.columns["channels"])
-            wanted = named or _names(piece.columns[f"{request.usual_kind}s"])
+        for span in files:
+            named, held = span.read.channels, _names(span.columns["channels"])
+            wanted = named or _names(span.columns[f"{request.usual_kind}s"])
             if any(matching(held, name) for name in wanted):
                 each_channel = request.splits(named=bool(named), inputs=inputs)
-                read = replace(piece.read, channels=wanted)
-                chosen.append(replace(piece, read=read, each_channel=each_channel))
+                read = replace(span.read, channels=wanted)
+                chosen.append(replace(span, read=read, each_channel=each_channel))
         if len(chosen) == before:
             lacking = ", ".join(files[0].read.channels) or request.usual_kind
-            there = [name for piece in files for name in _names(piece.columns["channels"])]
+            there = [name for span in files for name in _names(span.columns["channels"])]
             raise InputError(
                 f"{files[0].name}: its step holds no {lacking}; "
                 f"choose among {listed(there)} with --channel"
@@ -63,7 +65,9 @@ def _names(cell: str) -> tuple[str, ...]:
     return tuple(filter(None, map(str.strip, cell.split(";"))))
 
 
-def _piece(table: Table, row: int, label: str, cells: dict[str, str], request: Request) -> Piece:
+def _span(
+    table: Table, row: int, label: str, cells: dict[str, str], request: DatasetRequest
+) -> LabelledSpan:
     place = f"{table.path}:{table.lines[row]}"
 
     def stated(name: str, lowest: float = -inf) -> float | None:
@@ -92,4 +96,4 @@ def _piece(table: Table, row: int, label: str, cells: dict[str, str], request: R
     name = str(path)
     if start_s or end_s:
         name += f" from {start_s:g} s" + (f" to {end_s:g} s" if end_s else "")
-    return Piece(name, path, read, label, cells, start_s, end_s or inf, request.each_channel)
+    return LabelledSpan(name, path, read, label, cells, start_s, end_s or inf, request.each_channel)

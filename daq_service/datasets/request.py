@@ -24,7 +24,7 @@ _ORDERS: dict[str, Callable[[float, float], bool]] = {
 
 
 @dataclass(frozen=True)
-class Request:
+class DatasetRequest:
     front_end: str = "wavelet-energies"
     label: str | None = None  # the column; None is `label`
     where: tuple[str, ...] = ()  # such as "load_hp=0,1" or "index<300"; all must hold

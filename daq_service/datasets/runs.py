@@ -4,12 +4,12 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from daq_service.datasets.request import Request
-from daq_service.datasets.spans import Piece
+from daq_service.datasets.request import DatasetRequest
+from daq_service.datasets.spans import LabelledSpan
 from daq_service.errors import InputError
 from daq_service.formats.readers.reading import open_recording
 from daq_service.recording.run import Run, is_run, list_runs, open_run
-from daq_service.recording.steps import Step
+from daq_service.recording.steps import RecordedStep
 
 
 def runs_in(path: Path) -> list[Path]:
@@ -17,11 +17,11 @@ def runs_in(path: Path) -> list[Path]:
     return [path] if is_run(path) else list_runs(path) or list_runs(path / "runs")
 
 
-def run_pieces(
-    paths: list[Path], request: Request, inputs: int | None
-) -> tuple[list[Piece], list[str]]:
+def run_spans(
+    paths: list[Path], request: DatasetRequest, inputs: int | None
+) -> tuple[list[LabelledSpan], list[str]]:
     """The pieces, and remarks on what was left out. `inputs` is a given model's count."""
-    pieces: list[Piece] = []
+    spans: list[LabelledSpan] = []
     left_out: Counter[str] = Counter()
     for run in map(open_run, paths):
         if run.header.kind == "replay":
@@ -29,19 +29,19 @@ def run_pieces(
         elif not run.steps():
             left_out["run(s) with no recorded step"] += 1
         elif any(_unfit(step) is None for step in run.steps()):
-            pieces += _steps(run, request, inputs, left_out)
+            spans += _steps(run, request, inputs, left_out)
         else:
             left_out.update(cause for step in run.steps() if (cause := _unfit(step)))
     remarks = [f"left out {count} {what}" for what, count in left_out.items()]
-    if not pieces:
+    if not spans:
         raise InputError(
             f"{paths[0].parent}: no labelled step to learn from ({'; '.join(remarks)}); give "
             "--label to `rigwatch run`, or label a run with `rigwatch runs annotate`"
         )
-    return pieces, remarks
+    return spans, remarks
 
 
-def _unfit(step: Step) -> str | None:
+def _unfit(step: RecordedStep) -> str | None:
     if step.excluded:
         return "excluded step(s)"
     if not step.completed:
@@ -49,7 +49,9 @@ def _unfit(step: Step) -> str | None:
     return "step(s) with no label" if step.label is None and step.severity is None else None
 
 
-def _steps(run: Run, request: Request, inputs: int | None, left_out: Counter[str]) -> list[Piece]:
+def _steps(
+    run: Run, request: DatasetRequest, inputs: int | None, left_out: Counter[str]
+) -> list[LabelledSpan]:
     read, kind = request.read, request.usual_kind
     each_channel = request.splits(named=bool(read.channels), inputs=inputs)
     if not read.channels:
@@ -64,7 +66,7 @@ def _steps(run: Run, request: Request, inputs: int | None, left_out: Counter[str
             "choose those of one source with --channel"
         )
     rate, ranges = sources[0].sample_rate_hz, run.step_samples(sources[0].name)
-    pieces = []
+    spans = []
     for step in run.steps():
         if cause := _unfit(step) or (None if step in ranges else "step(s) with no samples"):
             left_out[cause] += 1
@@ -84,8 +86,10 @@ def _steps(run: Run, request: Request, inputs: int | None, left_out: Counter[str
         name = f"{run.name} step {step.step}" + (f" repeat {step.repeat}" if step.repeat else "")
         first, end = ranges[step]
         span = first / rate, end / rate
-        pieces.append(Piece(name, run.path, read, columns["label"], columns, *span, each_channel))
-    return pieces
+        spans.append(
+            LabelledSpan(name, run.path, read, columns["label"], columns, *span, each_channel)
+        )
+    return spans
 
 
 def _text(value: str | float | None) -> str:

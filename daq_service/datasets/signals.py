@@ -9,9 +9,9 @@ from pydantic import ValidationError
 
 from daq_service.datasets.cache import trim_cache
 from daq_service.datasets.columns import described_by
-from daq_service.datasets.extraction import Extracted, Reader, Survey
-from daq_service.datasets.request import Request
-from daq_service.datasets.spans import Piece, group_names
+from daq_service.datasets.extraction import Extracted, FeatureReader, SpanContents
+from daq_service.datasets.request import DatasetRequest
+from daq_service.datasets.spans import LabelledSpan, group_names
 from daq_service.errors import InputError
 from daq_service.formats.readers.options import listed
 from rigwatch_models.bundles.bundle import Bundle
@@ -20,8 +20,8 @@ from rigwatch_models.bundles.spec import MAX_INPUTS, MAX_WINDOW, FrontEndSpec, I
 from rigwatch_models.diagnostics.features import FEATURES
 from rigwatch_models.signal.resampling import TRAINED_BANDWIDTH
 from rigwatch_models.signal.reservoir import draw_weights
-from rigwatch_models.training.examples import Examples, Shelf
-from rigwatch_models.training.options import Progress
+from rigwatch_models.training.examples import Examples, FeatureStore
+from rigwatch_models.training.options import OnProgress
 
 WINDOW = 8192
 SHORTEST_WINDOW = 128
@@ -34,28 +34,28 @@ WAVELETS = {
 
 
 def signal_examples(
-    pieces: list[Piece], request: Request, like: Bundle | None, progress: Progress
+    spans: list[LabelledSpan], request: DatasetRequest, like: Bundle | None, progress: OnProgress
 ) -> Examples:
-    reader, surveys = Reader(), []
-    for piece in pieces:
-        surveys.append(reader.survey(piece))
-        _check_channels(piece, surveys[-1], request, like)
+    reader, surveys = FeatureReader(), []
+    for span in spans:
+        surveys.append(reader.survey(span))
+        _check_channels(span, surveys[-1], request, like)
         if like is not None and like.spec.simulated and not surveys[-1].simulated:
             raise InputError(
                 f"{like.folder}: trained on the simulator, so it would be wrong about "
-                f"{piece.name}; make a model from real recordings with `rigwatch train`"
+                f"{span.name}; make a model from real recordings with `rigwatch train`"
             )
-        progress(0.3 / len(pieces))
+        progress(0.3 / len(spans))
     if like is not None:
         signal = SignalSpec(**{key: getattr(like.spec, key) for key in SignalSpec.model_fields})
         reservoir = like.reservoir
     else:
         try:
-            signal, reservoir = _settle(pieces, surveys, request), None
+            signal, reservoir = _settle(spans, surveys, request), None
         except ValidationError as error:
             fault = error.errors()[0]
             raise InputError(
-                f"{pieces[0].name}: no model can have this {fault['loc'][-1]} ({fault['msg']}); "
+                f"{spans[0].name}: no model can have this {fault['loc'][-1]} ({fault['msg']}); "
                 "correct the option or the manifest"
             ) from None
         if signal.front_end.reservoir:
@@ -69,29 +69,29 @@ def signal_examples(
         )
 
     extracted = []
-    for piece in pieces:
+    for span in spans:
         overlap = like is None and request.hop is None
-        extracted.append(reader.extract(piece, signal, reservoir, overlap))
-        progress(0.7 / len(pieces))
+        extracted.append(reader.extract(span, signal, reservoir, overlap))
+        progress(0.7 / len(spans))
     trim_cache()
 
     counts = np.array([len(each.channels) for each in extracted])
-    remarks = _remarks(pieces, extracted, signal)
+    remarks = _remarks(spans, extracted, signal)
     if not counts.any():
         raise InputError(
             f"no usable window: {remarks[0]}; check the channel, the sample rate and --window"
         )
-    owner = np.repeat(np.arange(len(pieces)), counts)
-    names = dict.fromkeys(name for piece in pieces for name in piece.columns)
-    columns = {name: np.array([p.columns.get(name, "") for p in pieces])[owner] for name in names}
+    owner = np.repeat(np.arange(len(spans)), counts)
+    names = dict.fromkeys(name for span in spans for name in span.columns)
+    columns = {name: np.array([p.columns.get(name, "") for p in spans])[owner] for name in names}
     columns.setdefault("channel", np.array([name for e in extracted for name in e.channels]))
     fingerprints = [survey.fingerprint for survey in surveys]
     examples = described_by(
         columns,
-        np.array([piece.label for piece in pieces])[owner],
+        np.array([span.label for span in spans])[owner],
         signal,
-        Shelf(tuple(each.path for each in extracted), np.cumsum(counts) - counts, width),
-        groups=np.array(group_names(pieces, fingerprints))[owner],
+        FeatureStore(tuple(each.path for each in extracted), np.cumsum(counts) - counts, width),
+        groups=np.array(group_names(spans, fingerprints))[owner],
         fingerprints=np.array(fingerprints)[owner],
     )
     speeds = np.array([speed for each in extracted for speed in each.speeds_rpm], float)
@@ -109,16 +109,20 @@ def signal_examples(
     )
 
 
-def _check_channels(piece: Piece, survey: Survey, request: Request, like: Bundle | None) -> None:
+def _check_channels(
+    span: LabelledSpan, survey: SpanContents, request: DatasetRequest, like: Bundle | None
+) -> None:
     wanted = len(like.spec.inputs) if like else 3 if request.front_end == "currents" else 1
-    if not (piece.read.channels or piece.each_channel or len(survey.names) == wanted):
+    if not (span.read.channels or span.each_channel or len(survey.names) == wanted):
         raise InputError(
-            f"{piece.name}: it holds {len(survey.names)} channels ({listed(survey.names)}); "
+            f"{span.name}: it holds {len(survey.names)} channels ({listed(survey.names)}); "
             "choose with --channel or a `channel` column, or take all with --channel '*'"
         )
 
 
-def _settle(pieces: list[Piece], surveys: list[Survey], request: Request) -> SignalSpec:
+def _settle(
+    spans: list[LabelledSpan], surveys: list[SpanContents], request: DatasetRequest
+) -> SignalSpec:
     rate = request.model_rate_hz or min(survey.sample_rate_hz for survey in surveys)
     kind = request.front_end
     front_end = FrontEndSpec(
@@ -133,7 +137,7 @@ def _settle(pieces: list[Piece], surveys: list[Survey], request: Request) -> Sig
     usual = median_low(lengths)
     if request.window is None and usual < SHORTEST_WINDOW:
         raise InputError(
-            f"{pieces[lengths.index(usual)].name}: {usual} samples are too few for a window of "
+            f"{spans[lengths.index(usual)].name}: {usual} samples are too few for a window of "
             f"{SHORTEST_WINDOW}; give longer recordings, or give features as a table"
         )
     if request.window is not None:
@@ -146,7 +150,7 @@ def _settle(pieces: list[Piece], surveys: list[Survey], request: Request) -> Sig
         window = min(WINDOW, 1 << usual.bit_length() - 1)
     return SignalSpec(
         front_end=front_end,
-        inputs=_inputs(pieces, surveys),
+        inputs=_inputs(spans, surveys),
         sample_rate_hz=rate,
         bandwidth_hz=round(TRAINED_BANDWIDTH * rate, 9),
         window=window,
@@ -154,15 +158,15 @@ def _settle(pieces: list[Piece], surveys: list[Survey], request: Request) -> Sig
     )
 
 
-def _inputs(pieces: list[Piece], surveys: list[Survey]) -> tuple[Input, ...]:
+def _inputs(spans: list[LabelledSpan], surveys: list[SpanContents]) -> tuple[Input, ...]:
     """Each input keeps its channel's name if that never varies, and the first unit stated."""
     views = []
-    for piece, survey in zip(pieces, surveys, strict=True):
+    for span, survey in zip(spans, surveys, strict=True):
         channels = list(zip(survey.names, survey.units, strict=True))
-        views += [[channel] for channel in channels] if piece.each_channel else [channels]
+        views += [[channel] for channel in channels] if span.each_channel else [channels]
         if len(views[-1]) != len(views[0]) or len(views[0]) > MAX_INPUTS:
             raise InputError(
-                f"{piece.name}: it gives {len(views[-1])} channels, {pieces[0].name} gives "
+                f"{span.name}: it gives {len(views[-1])} channels, {spans[0].name} gives "
                 f"{len(views[0])}; a model takes a fixed number, up to {MAX_INPUTS}, so choose "
                 "them with --channel"
             )
@@ -174,15 +178,17 @@ def _inputs(pieces: list[Piece], surveys: list[Survey]) -> tuple[Input, ...]:
     return tuple(inputs)
 
 
-def _remarks(pieces: list[Piece], extracted: list[Extracted], signal: SignalSpec) -> list[str]:
+def _remarks(
+    spans: list[LabelledSpan], extracted: list[Extracted], signal: SignalSpec
+) -> list[str]:
     counts: Counter[str] = Counter()
     first_in: dict[str, str] = {}
-    for piece, each in zip(pieces, extracted, strict=True):
+    for span, each in zip(spans, extracted, strict=True):
         causes = {f"window(s) with {cause}": count for cause, count in each.left_out.items()}
         if not each.channels and not causes:
             seconds = signal.window / signal.sample_rate_hz
             causes = {f"recording(s) with less than a window ({seconds:.3g} s) of running": 1}
         for cause, count in causes.items():
             counts[cause] += count
-            first_in.setdefault(cause, piece.name)
+            first_in.setdefault(cause, span.name)
     return [f"left out {n} {cause}, first {first_in[cause]}" for cause, n in counts.items()]

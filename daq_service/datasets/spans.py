@@ -9,7 +9,7 @@ from daq_service.formats.readers.reading import ReadOptions
 
 
 @dataclass(frozen=True)
-class Piece:
+class LabelledSpan:
     name: str  # for messages, and the name of its group
     path: Path
     read: ReadOptions
@@ -20,9 +20,9 @@ class Piece:
     each_channel: bool = False
 
 
-def group_names(pieces: list[Piece], fingerprints: list[str]) -> list[str]:
+def group_names(spans: list[LabelledSpan], fingerprints: list[str]) -> list[str]:
     """Pieces that share samples share a group: overlapping spans of one file, and copies."""
-    leader = list(range(len(pieces)))
+    leader = list(range(len(spans)))
 
     def find(index: int) -> int:
         while leader[index] != index:
@@ -32,13 +32,13 @@ def group_names(pieces: list[Piece], fingerprints: list[str]) -> list[str]:
 
     by_file: dict[Path, list[int]] = defaultdict(list)
     first_with: dict[str, int] = {}
-    for index, piece in enumerate(pieces):
-        by_file[piece.path.resolve()].append(index)
+    for index, span in enumerate(spans):
+        by_file[span.path.resolve()].append(index)
         leader[index] = first_with.setdefault(fingerprints[index], index)
     for indices in by_file.values():
         reached_s, before = -inf, indices[0]
-        for index in sorted(indices, key=lambda index: pieces[index].start_s):
-            if pieces[index].start_s < reached_s:
+        for index in sorted(indices, key=lambda index: spans[index].start_s):
+            if spans[index].start_s < reached_s:
                 leader[find(index)] = find(before)
-            reached_s, before = max(reached_s, pieces[index].end_s), index
-    return [pieces[find(index)].name for index in range(len(pieces))]
+            reached_s, before = max(reached_s, spans[index].end_s), index
+    return [spans[find(index)].name for index in range(len(spans))]

@@ -13,13 +13,13 @@ from daq_service.datasets.columns import (
     severity_heading,
     text_columns,
 )
-from daq_service.datasets.request import Request, parse_condition, selected
+from daq_service.datasets.request import DatasetRequest, parse_condition, selected
 from daq_service.errors import InputError
 from daq_service.formats.delimited import Table
 from rigwatch_models.bundles.bundle import Bundle
 from rigwatch_models.bundles.front_ends import Floats
 from rigwatch_models.bundles.spec import FrontEndSpec, SignalSpec
-from rigwatch_models.training.examples import Examples, Shelf, Texts, known_column
+from rigwatch_models.training.examples import Examples, FeatureStore, Texts, known_column
 
 # Rows that agree in all of these that the table has come from one recording.
 GROUPING = ("file", "group", "recording", "run", "step")
@@ -33,7 +33,7 @@ DESCRIBING = (
 COUNTER_ROWS = 10  # a run of consecutive integers this long is no measurement
 
 
-def table_examples(tables: list[Table], request: Request, like: Bundle | None) -> Examples:
+def table_examples(tables: list[Table], request: DatasetRequest, like: Bundle | None) -> Examples:
     names = like.spec.front_end.columns if like else _feature_names(tables[0], request)
     parts = [_read(table, names, request) for table in tables]
     features = np.concatenate([part[0] for part in parts])
@@ -48,7 +48,7 @@ def table_examples(tables: list[Table], request: Request, like: Bundle | None) -
         columns,
         labels,
         SignalSpec(front_end=FrontEndSpec(kind="table", columns=names)),
-        Shelf((features,), np.zeros(1, np.intp), len(names)),
+        FeatureStore((features,), np.zeros(1, np.intp), len(names)),
         groups,
         hashes,
     )
@@ -56,7 +56,7 @@ def table_examples(tables: list[Table], request: Request, like: Bundle | None) -
     return replace(examples, remarks=() if like else (remark,))
 
 
-def _feature_names(table: Table, request: Request) -> tuple[str, ...]:
+def _feature_names(table: Table, request: DatasetRequest) -> tuple[str, ...]:
     asked = [*request.not_features, *(parse_condition(each)[0] for each in request.where)]
     others = {table.find(name) or known_column(name, list(table.names)) for name in asked}
     others |= {label_column(table, request), *filter(None, map(table.find, DESCRIBING))}
@@ -79,7 +79,7 @@ def _measured(table: Table, name: str) -> bool:
 
 
 def _read(
-    table: Table, names: tuple[str, ...], request: Request
+    table: Table, names: tuple[str, ...], request: DatasetRequest
 ) -> tuple[Floats, Texts, dict[str, Texts]]:
     """The features, labels and other columns of the rows that `where` selects."""
     held = set(table.names)

@@ -11,15 +11,15 @@ from daq_service.formats.readers.reading import ReadOptions, open_recording
 from daq_service.recording.run import is_run, open_run
 from daq_service.scoring.attachments import attach
 from daq_service.scoring.choosing import recording_tasks
-from daq_service.scoring.parallel import Portion
+from daq_service.scoring.parallel import ScoringChunk
 from daq_service.scoring.results import Row, Scored
 from daq_service.scoring.tasks import bundle_tasks
 from daq_service.settings.bundles import load_bundle
 from daq_service.store.database import Store
 
 
-def check_savable(portions: Sequence[Portion]) -> None:
-    for path, options in {(portion.path, portion.options) for portion in portions}:
+def check_savable(chunks: Sequence[ScoringChunk]) -> None:
+    for path, options in {(chunk.path, chunk.options) for chunk in chunks}:
         if not is_run(path):
             raise InputError(f"{path}: not a run, so --save has nowhere to add; `replay` makes one")
         if open_run(path).live:
@@ -32,8 +32,8 @@ def check_savable(portions: Sequence[Portion]) -> None:
 
 
 def saving(
-    scored: Iterable[tuple[Portion, list[Row]]], database_urls: Mapping[Path, str | None]
-) -> Iterator[tuple[Portion, list[Row]]]:
+    scored: Iterable[tuple[ScoringChunk, list[Row]]], database_urls: Mapping[Path, str | None]
+) -> Iterator[tuple[ScoringChunk, list[Row]]]:
     """Passes the rows on once they are stored, each run's in its own database."""
     urls = {path: url or _no_database(path) for path, url in database_urls.items()}
     with ExitStack() as stack:
@@ -44,13 +44,13 @@ def saving(
                 stores[url] = stack.enter_context(Store(url))
             store = stores[url]
             store.index_run(run)
-            for portion, rows in of_run:
+            for chunk, rows in of_run:
                 store.write(rows)
-                yield portion, rows
+                yield chunk, rows
             # With this in the run's folder, a rebuilt database gets these rows too.
-            bundle = load_bundle(portion.bundle)
-            view = open_recording(path, portion.options)
-            for seen in recording_tasks(view, bundle, portion.options):
+            bundle = load_bundle(chunk.bundle)
+            view = open_recording(path, chunk.options)
+            for seen in recording_tasks(view, bundle, chunk.options):
                 names = [name for joined in seen.names for name in joined.split("+")]
                 for task in bundle_tasks(bundle, run.sources[seen.source], names):
                     attach(run.path, task, 0)

@@ -15,124 +15,139 @@ from daq_service.scoring.tasks import Task
 
 
 @dataclass(eq=False)
-class Account:
+class TaskBacklog:
     """One task in one run."""
 
-    book: "Book"
+    run_backlog: "RunBacklog"
     task: Task
     length: int
     hop: int
     free: Ranges = field(default_factory=Ranges)
-    owed: Ranges = field(default_factory=Ranges)
+    pending: Ranges = field(default_factory=Ranges)
     live_frontier: int = ENDLESS  # the live path will claim what starts from here on
 
 
 @dataclass(eq=False)
-class Book:
+class RunBacklog:
     """One run."""
 
     run_id: str
     path: Path
-    accounts: dict[str, Account] = field(default_factory=dict)
+    task_backlogs: dict[str, TaskBacklog] = field(default_factory=dict)
     reached: dict[str, int] = field(default_factory=dict)  # by source: the end of what is on disk
     recording: bool = True
-    sealed: bool = False  # `reached` and the accounts are final
+    final: bool = False  # `reached` and the accounts are final
 
 
 @dataclass(frozen=True, slots=True)
-class Hole:
-    account: Account
+class UnscoredSpan:
+    task_backlog: TaskBacklog
     first_sample: int
     end_sample: int
 
 
-class Ledger:
+class Backlog:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._books: dict[str, Book] = {}
+        self._run_backlogs: dict[str, RunBacklog] = {}
 
-    def books(self) -> list[Book]:
+    def run_backlogs(self) -> list[RunBacklog]:
         with self._lock:
-            return list(self._books.values())
+            return list(self._run_backlogs.values())
 
-    def book(self, run_id: str, path: Path, *, recording: bool) -> Book:
+    def run_backlog(self, run_id: str, path: Path, *, recording: bool) -> RunBacklog:
         with self._lock:
-            return self._books.setdefault(run_id, Book(run_id, path, recording=recording))
+            return self._run_backlogs.setdefault(
+                run_id, RunBacklog(run_id, path, recording=recording)
+            )
 
-    def forget(self, book: Book) -> None:
+    def forget(self, run_backlog: RunBacklog) -> None:
         with self._lock:
-            self._books.pop(book.run_id, None)
+            self._run_backlogs.pop(run_backlog.run_id, None)
 
-    def own(self, book: Book, task: Task, length: int, hop: int, starts: Ranges) -> Account:
+    def own(
+        self, run_backlog: RunBacklog, task: Task, length: int, hop: int, starts: Ranges
+    ) -> TaskBacklog:
         with self._lock:
-            account = book.accounts.setdefault(task.key, Account(book, task, length, hop))
+            task_backlog = run_backlog.task_backlogs.setdefault(
+                task.key, TaskBacklog(run_backlog, task, length, hop)
+            )
             for span in starts:
-                account.free.add(*span)
-                account.owed.add(*span)
-            return account
+                task_backlog.free.add(*span)
+                task_backlog.pending.add(*span)
+            return task_backlog
 
-    def claim(self, account: Account, first: int, end: int) -> None:
+    def claim(self, task_backlog: TaskBacklog, first: int, end: int) -> None:
         with self._lock:
-            account.free.remove(first, end)
+            task_backlog.free.remove(first, end)
 
-    def give_back(self, account: Account, first: int, end: int) -> None:
+    def give_back(self, task_backlog: TaskBacklog, first: int, end: int) -> None:
         with self._lock:
-            for span in account.owed.within(first, end):
-                account.free.add(*span)
+            for span in task_backlog.pending.within(first, end):
+                task_backlog.free.add(*span)
 
-    def settle(self, account: Account, first: int, end: int) -> None:
+    def mark_stored(self, task_backlog: TaskBacklog, first: int, end: int) -> None:
         """These starts are committed, or no longer this task's."""
         with self._lock:
-            account.free.remove(first, end)
-            account.owed.remove(first, end)
+            task_backlog.free.remove(first, end)
+            task_backlog.pending.remove(first, end)
 
-    def next_hole(self) -> Hole | None:
+    def next_unscored(self) -> UnscoredSpan | None:
         """The run being recorded comes first, and within a run the earliest samples."""
         with self._lock:
-            for book in sorted(self._books.values(), key=lambda book: not book.recording):
-                holes = [
-                    Hole(account, *span)
-                    for account in book.accounts.values()
-                    if (span := next(account.free.within(0, _horizon(account)), None))
+            for run_backlog in sorted(
+                self._run_backlogs.values(), key=lambda run_backlog: not run_backlog.recording
+            ):
+                spans = [
+                    UnscoredSpan(task_backlog, *span)
+                    for task_backlog in run_backlog.task_backlogs.values()
+                    if (span := next(task_backlog.free.within(0, _horizon(task_backlog)), None))
                 ]
-                if holes:
-                    return min(holes, key=lambda hole: hole.first_sample)
+                if spans:
+                    return min(spans, key=lambda unscored: unscored.first_sample)
             return None
 
-    def owes(
-        self, book: Book, source: str | None = None, first: int = 0, end: int = ENDLESS
+    def has_pending(
+        self, run_backlog: RunBacklog, source: str | None = None, first: int = 0, end: int = ENDLESS
     ) -> bool:
         """Whether any window that touches these samples still lacks its rows."""
         with self._lock:
             return any(
-                next(account.owed.within(first - account.length, min(end, _end(account))), None)
-                for account in book.accounts.values()
-                if source in (None, account.task.source)
+                next(
+                    task_backlog.pending.within(
+                        first - task_backlog.length, min(end, _end(task_backlog))
+                    ),
+                    None,
+                )
+                for task_backlog in run_backlog.task_backlogs.values()
+                if source in (None, task_backlog.task.source)
             )
 
     def backlog_s(self) -> float:
         with self._lock:
             return sum(
-                max(map(_backlog_s, book.accounts.values()), default=0.0)
-                for book in self._books.values()
+                max(map(_backlog_s, run_backlog.task_backlogs.values()), default=0.0)
+                for run_backlog in self._run_backlogs.values()
             )
 
 
-def _end(account: Account) -> int:
-    book = account.book
-    return book.reached.get(account.task.source, 0) if book.sealed else ENDLESS
+def _end(task_backlog: TaskBacklog) -> int:
+    run_backlog = task_backlog.run_backlog
+    return run_backlog.reached.get(task_backlog.task.source, 0) if run_backlog.final else ENDLESS
 
 
-def _complete_before(account: Account) -> int:
+def _complete_before(task_backlog: TaskBacklog) -> int:
     """A window that starts later may need samples that are not yet on disk."""
-    reached = account.book.reached.get(account.task.source, 0)
-    return reached if account.book.sealed else reached - account.length + 1
+    reached = task_backlog.run_backlog.reached.get(task_backlog.task.source, 0)
+    return reached if task_backlog.run_backlog.final else reached - task_backlog.length + 1
 
 
-def _horizon(account: Account) -> int:
-    return min(account.live_frontier, _complete_before(account))
+def _horizon(task_backlog: TaskBacklog) -> int:
+    return min(task_backlog.live_frontier, _complete_before(task_backlog))
 
 
-def _backlog_s(account: Account) -> float:
-    owed = sum(end - first for first, end in account.owed.within(0, _complete_before(account)))
-    return owed / account.task.recipe.sample_rate_hz
+def _backlog_s(task_backlog: TaskBacklog) -> float:
+    pending = sum(
+        end - first for first, end in task_backlog.pending.within(0, _complete_before(task_backlog))
+    )
+    return pending / task_backlog.task.monitor_spec.sample_rate_hz

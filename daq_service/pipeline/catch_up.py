@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from daq_service.errors import InputError
-from daq_service.pipeline.backlog import Book, Hole, Ledger
-from daq_service.pipeline.database_writer import Scribe
-from daq_service.pipeline.run_folder_writer import Clerk
-from daq_service.pipeline.workers import Ticket
+from daq_service.pipeline.backlog import Backlog, RunBacklog, UnscoredSpan
+from daq_service.pipeline.database_writer import DatabaseWriter
+from daq_service.pipeline.run_folder_writer import RunFolderWriter
+from daq_service.pipeline.workers import PendingBatch
 from daq_service.recording.run import Run, list_runs, open_run
 from daq_service.scoring.attachments import attach, attached_tasks
 from daq_service.scoring.jobs import monitor_for
@@ -33,14 +33,14 @@ class CatchUp:
     def __init__(
         self,
         store: Store,
-        parts: tuple[Ledger, Clerk, Scribe],
-        tickets: "queue.Queue[Ticket]",
+        parts: tuple[Backlog, RunFolderWriter, DatabaseWriter],
+        pending_batches: "queue.Queue[PendingBatch]",
         planner: Callable[[], Planner],
     ) -> None:
-        self.troubles: dict[str, str] = {}  # by run: why it cannot be finished
+        self.failures: dict[str, str] = {}  # by run: why it cannot be finished
         self._store = store
-        self._ledger, self._clerk, self._scribe = parts
-        self._tickets = tickets
+        self._backlog, self._folder_writer, self._database_writer = parts
+        self._pending_batches = pending_batches
         self._planner = planner
         self._runs: dict[str, Run] = {}
         self._finished: set[str] = set()
@@ -56,17 +56,24 @@ class CatchUp:
     def adopt(self, run_path: Path) -> None:
         """Take on a run that is no longer being recorded."""
         if run_path.name not in self._finished:
-            self._ledger.book(run_path.name, run_path, recording=False)
+            self._backlog.run_backlog(run_path.name, run_path, recording=False)
 
     def scored(self, run_id: str, source: str, first_sample: int, end_sample: int) -> bool:
         """Whether every window that touches these samples has its rows."""
-        book = next((book for book in self._ledger.books() if book.run_id == run_id), None)
-        if book is None:
+        run_backlog = next(
+            (
+                run_backlog
+                for run_backlog in self._backlog.run_backlogs()
+                if run_backlog.run_id == run_id
+            ),
+            None,
+        )
+        if run_backlog is None:
             return run_id in self._finished
         return (
-            source in book.reached
-            and (book.recording or book.sealed)
-            and not self._ledger.owes(book, source, first_sample, end_sample)
+            source in run_backlog.reached
+            and (run_backlog.recording or run_backlog.final)
+            and not self._backlog.has_pending(run_backlog, source, first_sample, end_sample)
         )
 
     def shrunk(self, run_paths: Iterable[Path]) -> None:
@@ -78,22 +85,22 @@ class CatchUp:
 
     def run(self) -> None:
         while not self._leaving.is_set():
-            book = None
+            run_backlog = None
             try:
-                for book in self._ledger.books():
-                    self._advance(book)
-                book = None
+                for run_backlog in self._backlog.run_backlogs():
+                    self._advance(run_backlog)
+                run_backlog = None
                 self.list_losses()
-                hole = self._ledger.next_hole() if self._scribe.has_room else None
-                if hole:
-                    book = hole.account.book
-                    self._read_back(hole)
+                unscored = self._backlog.next_unscored() if self._database_writer.has_room else None
+                if unscored:
+                    run_backlog = unscored.task_backlog.run_backlog
+                    self._read_back(unscored)
                 else:
                     self._leaving.wait(IDLE_S)
             except StoreError:
                 self._leaving.wait(RETRY_S)
             except (InputError, ModelError, OSError) as error:
-                self._set_aside(book, error)
+                self._set_aside(run_backlog, error)
 
     def list_losses(self) -> None:
         for path in list(self._shrunk):
@@ -104,53 +111,59 @@ class CatchUp:
                 self._shrunk.add(path)
                 raise
 
-    def _set_aside(self, book: Book | None, error: Exception) -> None:
+    def _set_aside(self, run_backlog: RunBacklog | None, error: Exception) -> None:
         if (
-            book
-            and not book.recording
-            and (not isinstance(error, OSError) or not book.path.exists())
+            run_backlog
+            and not run_backlog.recording
+            and (not isinstance(error, OSError) or not run_backlog.path.exists())
         ):
-            if book.path.exists():
-                log.warning("run %s cannot be scored: %s", book.run_id, error)
-                self.troubles[book.run_id] = str(error)
-            self._forget(book)
+            if run_backlog.path.exists():
+                log.warning("run %s cannot be scored: %s", run_backlog.run_id, error)
+                self.failures[run_backlog.run_id] = str(error)
+            self._forget(run_backlog)
         else:
             self._leaving.wait(RETRY_S)
 
-    def _forget(self, book: Book) -> None:
-        self._ledger.forget(book)
-        self._runs.pop(book.run_id, None)
+    def _forget(self, run_backlog: RunBacklog) -> None:
+        self._backlog.forget(run_backlog)
+        self._runs.pop(run_backlog.run_id, None)
 
-    def _run(self, book: Book) -> Run:
-        if book.run_id not in self._runs:
-            self._runs[book.run_id] = open_run(book.path)
-        return self._runs[book.run_id]
+    def _run(self, run_backlog: RunBacklog) -> Run:
+        if run_backlog.run_id not in self._runs:
+            self._runs[run_backlog.run_id] = open_run(run_backlog.path)
+        return self._runs[run_backlog.run_id]
 
-    def _advance(self, book: Book) -> None:
-        if book.recording or not self._clerk.idle:
+    def _advance(self, run_backlog: RunBacklog) -> None:
+        if run_backlog.recording or not self._folder_writer.idle:
             return
-        if not book.sealed and not self._run(book).live:
-            self._seal(book, self._run(book))
-        if book.sealed and not self._ledger.owes(book):
-            self._store.index_run(self._run(book))
-            self._store.finish_run(book.run_id)
-            self._finished.add(book.run_id)
-            self._forget(book)
+        if not run_backlog.final and not self._run(run_backlog).live:
+            self._finalise(run_backlog, self._run(run_backlog))
+        if run_backlog.final and not self._backlog.has_pending(run_backlog):
+            self._store.index_run(self._run(run_backlog))
+            self._store.finish_run(run_backlog.run_id)
+            self._finished.add(run_backlog.run_id)
+            self._forget(run_backlog)
 
-    def _seal(self, book: Book, run: Run) -> None:
+    def _finalise(self, run_backlog: RunBacklog, run: Run) -> None:
         """The run has ended: learn from its folder and the database all that it still owes."""
         for info in run.sources.values():
             self._attach_missing(run, info)
-            book.reached[info.name] = max(book.reached.get(info.name, 0), run.extent(info.name)[1])
-        unknown = [pair for pair in attached_tasks(run.path) if pair[0].key not in book.accounts]
-        scored = self._store.scored(book.run_id) if unknown else {}
+            run_backlog.reached[info.name] = max(
+                run_backlog.reached.get(info.name, 0), run.extent(info.name)[1]
+            )
+        unknown = [
+            pair
+            for pair in attached_tasks(run.path)
+            if pair[0].key not in run_backlog.task_backlogs
+        ]
+        scored = self._store.scored(run_backlog.run_id) if unknown else {}
         for task, starts in unknown:
             for span in scored.get(task.key, ()):
                 starts.remove(*span)
-            if next(starts.within(0, book.reached.get(task.source, 0)), None):
-                monitor = monitor_for(task.recipe)
-                self._ledger.own(book, task, monitor.length, monitor.hop, starts)
-        book.sealed = True
+            if next(starts.within(0, run_backlog.reached.get(task.source, 0)), None):
+                monitor = monitor_for(task.monitor_spec)
+                self._backlog.own(run_backlog, task, monitor.length, monitor.hop, starts)
+        run_backlog.final = True
 
     def _attach_missing(self, run: Run, info: SourceInfo) -> None:
         """For a source that no service saw, or that one died over. Indicators are attached last."""
@@ -166,31 +179,41 @@ class CatchUp:
             if task.key not in {each.key for each in known}:
                 attach(run.path, task, 0)
 
-    def _read_back(self, hole: Hole) -> None:
-        account = hole.account
+    def _read_back(self, unscored: UnscoredSpan) -> None:
+        task_backlog = unscored.task_backlog
         slicer = Slicer(
-            account.task, account.length, account.hop, hole.first_sample, hole.end_sample
+            task_backlog.task,
+            task_backlog.length,
+            task_backlog.hop,
+            unscored.first_sample,
+            unscored.end_sample,
         )
-        end = hole.end_sample + account.length - 1
+        end = unscored.end_sample + task_backlog.length - 1
         batches = 0
-        for block in self._run(account.book).blocks(account.task.source, hole.first_sample, end):
+        for block in self._run(task_backlog.run_backlog).blocks(
+            task_backlog.task.source, unscored.first_sample, end
+        ):
             slicer.feed(block)
             if slicer.held_bytes >= BATCH_BYTES:
-                self._hand_over(Ticket(account, slicer.take(), live=False))
+                self._hand_over(PendingBatch(task_backlog, slicer.take(), live=False))
                 batches += 1
                 if batches == BATCHES_PER_TURN or self._leaving.is_set():
                     return
-        self._hand_over(Ticket(account, slicer.take(hole.end_sample), live=False))
+        self._hand_over(PendingBatch(task_backlog, slicer.take(unscored.end_sample), live=False))
 
-    def _hand_over(self, ticket: Ticket) -> None:
-        self._ledger.claim(ticket.account, ticket.batch.first_sample, ticket.batch.end_sample)
+    def _hand_over(self, pending_batch: PendingBatch) -> None:
+        self._backlog.claim(
+            pending_batch.task_backlog,
+            pending_batch.batch.first_sample,
+            pending_batch.batch.end_sample,
+        )
         while not self._leaving.is_set():
             try:
-                return self._tickets.put(ticket, timeout=RETRY_S / 5)
+                return self._pending_batches.put(pending_batch, timeout=RETRY_S / 5)
             except queue.Full:
                 continue
         return None
 
 
 def _indicated(tasks: list[Task]) -> set[str]:
-    return {name for task in tasks if task.recipe.kind == "indicators" for name in task.names}
+    return {name for task in tasks if task.monitor_spec.kind == "indicators" for name in task.names}

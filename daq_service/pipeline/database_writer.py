@@ -10,9 +10,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
 
-from daq_service.acquisition.protocol import Entry
+from daq_service.acquisition.protocol import FeedRecord
 from daq_service.errors import InputError
-from daq_service.pipeline.backlog import Account, Ledger
+from daq_service.pipeline.backlog import Backlog, TaskBacklog
 from daq_service.recording.run import open_run
 from daq_service.scoring.results import AlarmChange, MonitorKind, Row, Scored
 from daq_service.store.database import Store, StoreError
@@ -27,8 +27,8 @@ RETRY_S = 0.5
 
 
 @dataclass(frozen=True, slots=True)
-class Delivery:
-    account: Account
+class ScoredBatch:
+    task_backlog: TaskBacklog
     first_sample: int
     end_sample: int
     rows: list[Row]
@@ -39,17 +39,19 @@ def _drain(items: deque[Item]) -> list[Item]:
     return [items.popleft() for _ in range(len(items))]
 
 
-class Scribe:
-    def __init__(self, store: Store, ledger: Ledger, runs_dir: Path) -> None:
+class DatabaseWriter:
+    def __init__(self, store: Store, backlog: Backlog, runs_dir: Path) -> None:
         self.fault: str | None = None
         self.rows_written = 0
         # From reading a live window's last block to committing its row.
         self.latencies_s: deque[tuple[MonitorKind, float]] = deque(maxlen=LATENCIES_KEPT)
         self._store = store
-        self._ledger = ledger
+        self._backlog = backlog
         self._runs_dir = runs_dir
-        self._deliveries: deque[Delivery] = deque()
-        self._records: deque[tuple[str, Entry | AlarmChange]] = deque(maxlen=MAX_WAITING_RECORDS)
+        self._scored_batches: deque[ScoredBatch] = deque()
+        self._records: deque[tuple[str, FeedRecord | AlarmChange]] = deque(
+            maxlen=MAX_WAITING_RECORDS
+        )
         self._rows_taken = self._rows_done = 0
         self._indexed: set[str] = set()
         self._wake = threading.Event()
@@ -59,15 +61,15 @@ class Scribe:
     def has_room(self) -> bool:
         return self.fault is None and self._rows_taken - self._rows_done < MAX_WAITING_ROWS / 2
 
-    def deliver(self, delivery: Delivery) -> None:
+    def deliver(self, scored_batch: ScoredBatch) -> None:
         if self._rows_taken - self._rows_done > MAX_WAITING_ROWS:
-            self._give_back([delivery])
+            self._give_back([scored_batch])
             return
-        self._rows_taken += len(delivery.rows)
-        self._deliveries.append(delivery)
+        self._rows_taken += len(scored_batch.rows)
+        self._scored_batches.append(scored_batch)
         self._wake.set()
 
-    def note(self, run_id: str, record: Entry | AlarmChange) -> None:
+    def note(self, run_id: str, record: FeedRecord | AlarmChange) -> None:
         """Written with the next rows, or within a moment."""
         self._records.append((run_id, record))
 
@@ -80,10 +82,10 @@ class Scribe:
         while True:
             leaving = self._leaving
             self._wake.clear()
-            deliveries = _drain(self._deliveries)
+            scored_batches = _drain(self._scored_batches)
             try:
-                if deliveries or self.fault:
-                    self._write_rows(deliveries)
+                if scored_batches or self.fault:
+                    self._write_rows(scored_batches)
                 if leaving or time.monotonic() - noted > RETRY_S:
                     noted = time.monotonic()
                     self._write_records()
@@ -91,32 +93,39 @@ class Scribe:
                 if self.fault is None:
                     log.warning("%s; the results will be caught up", error)
                 self.fault = str(error)
-                self._give_back(deliveries)
+                self._give_back(scored_batches)
                 time.sleep(0 if leaving else RETRY_S)
             else:
                 if self.fault:
                     log.info("the database works again")
                 self.fault = None
-            self._rows_done += sum(len(delivery.rows) for delivery in deliveries)
+            self._rows_done += sum(len(scored_batch.rows) for scored_batch in scored_batches)
             if leaving:
                 return
             self._wake.wait(RETRY_S)
 
-    def _write_rows(self, deliveries: list[Delivery]) -> None:
+    def _write_rows(self, scored_batches: list[ScoredBatch]) -> None:
         spans = [
-            Scored(d.account.book.run_id, d.account.task.key, d.first_sample, d.end_sample)
-            for d in deliveries
+            Scored(
+                d.task_backlog.run_backlog.run_id,
+                d.task_backlog.task.key,
+                d.first_sample,
+                d.end_sample,
+            )
+            for d in scored_batches
         ]
         self._index(span.run_id for span in spans)
-        rows = [row for delivery in deliveries for row in delivery.rows]
+        rows = [row for scored_batch in scored_batches for row in scored_batch.rows]
         self._store.write(rows, spans)
         now = time.monotonic()
         self.rows_written += len(rows)
-        for delivery in deliveries:
-            self._ledger.settle(delivery.account, delivery.first_sample, delivery.end_sample)
-            if delivery.read_monotonic is not None:
-                waited_s = now - delivery.read_monotonic
-                self.latencies_s.extend((row.kind, waited_s) for row in delivery.rows)
+        for scored_batch in scored_batches:
+            self._backlog.mark_stored(
+                scored_batch.task_backlog, scored_batch.first_sample, scored_batch.end_sample
+            )
+            if scored_batch.read_monotonic is not None:
+                waited_s = now - scored_batch.read_monotonic
+                self.latencies_s.extend((row.kind, waited_s) for row in scored_batch.rows)
 
     def _write_records(self) -> None:
         records = _drain(self._records)
@@ -139,6 +148,8 @@ class Scribe:
             else:
                 self._indexed.add(run_id)
 
-    def _give_back(self, deliveries: list[Delivery]) -> None:
-        for delivery in deliveries:
-            self._ledger.give_back(delivery.account, delivery.first_sample, delivery.end_sample)
+    def _give_back(self, scored_batches: list[ScoredBatch]) -> None:
+        for scored_batch in scored_batches:
+            self._backlog.give_back(
+                scored_batch.task_backlog, scored_batch.first_sample, scored_batch.end_sample
+            )

@@ -10,14 +10,14 @@ from pathlib import Path
 
 import zmq
 
-from daq_service.acquisition.protocol import FEED, FEED_QUEUE, Fed
+from daq_service.acquisition.protocol import FEED, FEED_QUEUE, FeedMessage
 from daq_service.errors import InputError
-from daq_service.pipeline.backlog import Account, Ledger
-from daq_service.pipeline.database_writer import Delivery, Scribe
-from daq_service.pipeline.live_scoring import LiveRun
+from daq_service.pipeline.backlog import Backlog, TaskBacklog
+from daq_service.pipeline.database_writer import DatabaseWriter, ScoredBatch
+from daq_service.pipeline.live_scoring import LiveScoring
 from daq_service.pipeline.recent import Recent
-from daq_service.pipeline.run_folder_writer import Clerk
-from daq_service.pipeline.workers import Ticket, Workers
+from daq_service.pipeline.run_folder_writer import RunFolderWriter
+from daq_service.pipeline.workers import PendingBatch, Workers
 from daq_service.processes.sockets import frame_samples, listen, waiting
 from daq_service.recording.records import Gap, RunEnd, RunHeader
 from daq_service.recording.run import open_run
@@ -39,25 +39,25 @@ class Dispatcher:
         self,
         runs_dir: Path,
         planner: Planner,
-        parts: tuple[Ledger, Clerk, Scribe, Recent],
+        parts: tuple[Backlog, RunFolderWriter, DatabaseWriter, Recent],
         worker_count: int,
         on_rows: Callable[[list[Row]], None],
         *,
         replaying: bool,
     ) -> None:
         self.planner = planner
-        self.live: LiveRun | None = None
+        self.live: LiveScoring | None = None
         self.failure: InputError | None = None
         self.turned_monotonic = time.monotonic()
-        self.late: queue.Queue[Ticket] = queue.Queue(2 * worker_count)
+        self.late: queue.Queue[PendingBatch] = queue.Queue(2 * worker_count)
         self._runs_dir = runs_dir
-        self._ledger, self._clerk, self._scribe, self._recent = parts
+        self._backlog, self._folder_writer, self._database_writer, self._recent = parts
         self._on_rows = on_rows
         self._replaying = replaying
         self._calls: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-        self._lanes: dict[tuple[Account, bool], deque[tuple[float, Ticket]]] = {}
+        self._lanes: dict[tuple[TaskBacklog, bool], deque[tuple[float, PendingBatch]]] = {}
         self._live_bytes = 0
-        self._late_tickets = 0
+        self._late_pending_batches = 0
         self._ended: deque[str] = deque(maxlen=8)
         self._leaving = False
         self._sockets = ExitStack()
@@ -96,14 +96,14 @@ class Dispatcher:
         with self._sockets:
             while not self._leaving:
                 reading = not self._replaying or (
-                    self._live_bytes < REPLAY_BYTES and self._scribe.has_room
+                    self._live_bytes < REPLAY_BYTES and self._database_writer.has_room
                 )
                 poller.register(self._feed, zmq.POLLIN if reading else 0)
                 if self._feed in dict(poller.poll(POLL_MS)):
                     self._read_feed()
                 while not self._calls.empty():
                     self._calls.get()()
-                while self._late_tickets < self.late.maxsize and not self.late.empty():
+                while self._late_pending_batches < self.late.maxsize and not self.late.empty():
                     self._submit([self.late.get()])
                 self.workers.exchange()
                 self._deliver()
@@ -128,7 +128,7 @@ class Dispatcher:
                     self._submit(live.feed(block, fed.block.read_monotonic))
                 self._recent.add_block(info, block)
             elif fed.entry:
-                self._scribe.note(fed.run_id, fed.entry)
+                self._database_writer.note(fed.run_id, fed.entry)
                 if isinstance(fed.entry, Gap) and fed.entry.end_sample is None:
                     live.gaps[fed.entry.source] = live.gaps.get(fed.entry.source, 0) + 1
                 elif isinstance(fed.entry, RunEnd):
@@ -136,17 +136,19 @@ class Dispatcher:
         if self.live:
             self._submit(self.live.cut())
 
-    def _run_of(self, fed: Fed) -> LiveRun:
-        if self.live is None or self.live.book.run_id != fed.run_id:
+    def _run_of(self, fed: FeedMessage) -> LiveScoring:
+        if self.live is None or self.live.run_backlog.run_id != fed.run_id:
             self._close_run()
-            book = self._ledger.book(fed.run_id, self._runs_dir / fed.run_id, recording=True)
+            run_backlog = self._backlog.run_backlog(
+                fed.run_id, self._runs_dir / fed.run_id, recording=True
+            )
             header = fed.entry if isinstance(fed.entry, RunHeader) else None
             with suppress(InputError, OSError):
-                header = header or open_run(book.path).header
-            self.live = LiveRun(book, header, self._ledger, self._clerk)
+                header = header or open_run(run_backlog.path).header
+            self.live = LiveScoring(run_backlog, header, self._backlog, self._folder_writer)
         return self.live
 
-    def _planned(self, live: LiveRun, info: SourceInfo) -> bool:
+    def _planned(self, live: LiveScoring, info: SourceInfo) -> bool:
         if info.name not in live.sources and not self.failure:
             try:
                 live.plan(info, self.planner)
@@ -157,48 +159,50 @@ class Dispatcher:
     def _close_run(self) -> None:
         if self.live:
             self._submit(self.live.cut())
-            self._ended.append(self.live.book.run_id)
+            self._ended.append(self.live.run_backlog.run_id)
             self.live.close()
             self.live = None
 
-    def _submit(self, tickets: Iterable[Ticket]) -> None:
-        for ticket in tickets:
-            lane = self._lanes.setdefault((ticket.account, ticket.live), deque())
-            lane.append((time.monotonic(), ticket))
-            self._count(ticket, 1)
-            self.workers.submit(ticket)
+    def _submit(self, pending_batches: Iterable[PendingBatch]) -> None:
+        for pending_batch in pending_batches:
+            lane = self._lanes.setdefault((pending_batch.task_backlog, pending_batch.live), deque())
+            lane.append((time.monotonic(), pending_batch))
+            self._count(pending_batch, 1)
+            self.workers.submit(pending_batch)
 
-    def _count(self, ticket: Ticket, sign: int) -> None:
-        if ticket.live:
-            self._live_bytes += sign * ticket.batch.samples.nbytes
+    def _count(self, pending_batch: PendingBatch, sign: int) -> None:
+        if pending_batch.live:
+            self._live_bytes += sign * pending_batch.batch.samples.nbytes
         else:
-            self._late_tickets += sign
+            self._late_pending_batches += sign
 
     def _deliver(self) -> None:
         """Each task's rows leave in order, because alarms count how long a state has lasted."""
         now, abandoned = time.monotonic(), False
         for key, lane in list(self._lanes.items()):
             while lane:
-                since, ticket = lane[0]
-                batch = ticket.batch
+                since, pending_batch = lane[0]
+                batch = pending_batch.batch
                 span = batch.first_sample, batch.end_sample
-                if ticket.complete:
-                    results = [ticket.results[index] for index in range(len(batch.samples))]
-                    rows = batch.rows(ticket.account.book.run_id, results)
-                    if ticket.live:
+                if pending_batch.complete:
+                    results = [pending_batch.results[index] for index in range(len(batch.samples))]
+                    rows = batch.rows(pending_batch.task_backlog.run_backlog.run_id, results)
+                    if pending_batch.live:
                         self._recent.add_rows(rows)
                     # Alarms first: samples may be let go as soon as their rows are committed.
                     self._on_rows(rows)
-                    self._scribe.deliver(
-                        Delivery(ticket.account, *span, rows, ticket.read_monotonic)
+                    self._database_writer.deliver(
+                        ScoredBatch(
+                            pending_batch.task_backlog, *span, rows, pending_batch.read_monotonic
+                        )
                     )
                 elif (
-                    ticket.live
+                    pending_batch.live
                     and not self._replaying
                     and (now - since > LIVE_PATIENCE_S or self._live_bytes > LIVE_BYTES)
                 ):
-                    ticket.abandoned = abandoned = True
-                    self._ledger.give_back(ticket.account, *span)
+                    pending_batch.abandoned = abandoned = True
+                    self._backlog.give_back(pending_batch.task_backlog, *span)
                 else:
                     break
                 self._count(lane.popleft()[1], -1)

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from functools import partial
 
-from daq_service.pipeline.backlog import Account, Book, Ledger
-from daq_service.pipeline.run_folder_writer import Clerk
-from daq_service.pipeline.workers import JOB_BYTES, Ticket
+from daq_service.pipeline.backlog import Backlog, RunBacklog, TaskBacklog
+from daq_service.pipeline.run_folder_writer import RunFolderWriter
+from daq_service.pipeline.workers import JOB_BYTES, PendingBatch
 from daq_service.recording.ranges import Ranges
 from daq_service.recording.records import RunHeader
 from daq_service.scoring.attachments import ENDLESS, attach, detach
@@ -16,28 +16,39 @@ from daq_service.scoring.tasks import Task
 from rigwatch_drivers.block import Block, SourceInfo
 
 
-class LiveRun:
+class LiveScoring:
     """Used by the dispatcher's thread."""
 
-    def __init__(self, book: Book, header: RunHeader | None, ledger: Ledger, clerk: Clerk) -> None:
-        self.book = book
+    def __init__(
+        self,
+        run_backlog: RunBacklog,
+        header: RunHeader | None,
+        backlog: Backlog,
+        folder_writer: RunFolderWriter,
+    ) -> None:
+        self.run_backlog = run_backlog
         self.header = header
         self.gaps: dict[str, int] = {}
         self.sources: dict[str, SourceInfo] = {}
-        self._ledger = ledger
-        self._clerk = clerk
-        self._slicers: dict[str, dict[Account, Slicer]] = {}
+        self._backlog = backlog
+        self._folder_writer = folder_writer
+        self._slicers: dict[str, dict[TaskBacklog, Slicer]] = {}
         self._read_monotonic: dict[str, float] = {}
 
-    def accounts(self) -> list[Account]:
+    def task_backlogs(self) -> list[TaskBacklog]:
         """Safe from any thread, like `expected`."""
-        return [account for slicers in list(self._slicers.values()) for account in list(slicers)]
+        return [
+            task_backlog
+            for slicers in list(self._slicers.values())
+            for task_backlog in list(slicers)
+        ]
 
     def expected(self) -> dict[tuple[str, str], float]:
         """The longest wait for a result, in seconds, by (channel, model)."""
         return {
-            (name, a.task.recipe.model): max(a.length, a.hop) / a.task.recipe.sample_rate_hz
-            for a in self.accounts()
+            (name, a.task.monitor_spec.model): max(a.length, a.hop)
+            / a.task.monitor_spec.sample_rate_hz
+            for a in self.task_backlogs()
             for name in a.task.names
         }
 
@@ -46,53 +57,66 @@ class LiveRun:
         tasks = {task.key: task for task in planner.tasks(self.header, info)}
         slicers = self._slicers.setdefault(info.name, {})
         self.sources[info.name] = info
-        border = self.book.reached.get(info.name, 0)
-        for account in [account for account in slicers if account.task.key not in tasks]:
-            del slicers[account]
-            self._ledger.settle(account, border, ENDLESS)
-            account.live_frontier = ENDLESS
-            self._clerk.later(self.book.path, partial(detach, self.book.path, account.task, border))
-        running = {account.task.key for account in slicers}
+        border = self.run_backlog.reached.get(info.name, 0)
+        for task_backlog in [
+            task_backlog for task_backlog in slicers if task_backlog.task.key not in tasks
+        ]:
+            del slicers[task_backlog]
+            self._backlog.mark_stored(task_backlog, border, ENDLESS)
+            task_backlog.live_frontier = ENDLESS
+            self._folder_writer.later(
+                self.run_backlog.path,
+                partial(detach, self.run_backlog.path, task_backlog.task, border),
+            )
+        running = {task_backlog.task.key for task_backlog in slicers}
         for task in (task for key, task in tasks.items() if key not in running):
-            account = self._open_account(task, border)
-            slicers[account] = Slicer(task, account.length, account.hop, border)
+            task_backlog = self._open_task_backlog(task, border)
+            slicers[task_backlog] = Slicer(task, task_backlog.length, task_backlog.hop, border)
 
-    def feed(self, block: Block, read_monotonic: float) -> Iterator[Ticket]:
+    def feed(self, block: Block, read_monotonic: float) -> Iterator[PendingBatch]:
         slicers = self._slicers[block.source]
-        if block.first_sample != self.book.reached.get(block.source, 0):
+        if block.first_sample != self.run_backlog.reached.get(block.source, 0):
             # A gap, or blocks that were not passed on. Catch-up will see which.
-            for account, slicer in slicers.items():
-                yield self._ticket(account, slicer)
+            for task_backlog, slicer in slicers.items():
+                yield self._pending_batch(task_backlog, slicer)
                 slicer.skip_to(block.first_sample)
         self._read_monotonic[block.source] = read_monotonic
-        for account, slicer in slicers.items():
+        for task_backlog, slicer in slicers.items():
             slicer.feed(block)
             if slicer.held_bytes >= JOB_BYTES:
-                yield self._ticket(account, slicer)
-        self.book.reached[block.source] = block.end_sample
+                yield self._pending_batch(task_backlog, slicer)
+        self.run_backlog.reached[block.source] = block.end_sample
 
-    def cut(self) -> Iterator[Ticket]:
+    def cut(self) -> Iterator[PendingBatch]:
         for slicers in self._slicers.values():
-            for account, slicer in slicers.items():
+            for task_backlog, slicer in slicers.items():
                 if slicer.held_bytes:
-                    yield self._ticket(account, slicer)
+                    yield self._pending_batch(task_backlog, slicer)
 
     def close(self) -> None:
         """Call `cut` first. Catch-up takes whatever is left."""
-        for account in self.accounts():
-            account.live_frontier = ENDLESS
-        self.book.recording = False
+        for task_backlog in self.task_backlogs():
+            task_backlog.live_frontier = ENDLESS
+        self.run_backlog.recording = False
 
-    def _open_account(self, task: Task, border: int) -> Account:
-        monitor = monitor_for(task.recipe)
-        account = self._ledger.own(self.book, task, monitor.length, monitor.hop, Ranges())
-        account.live_frontier = border
-        self._ledger.own(self.book, task, monitor.length, monitor.hop, Ranges([(border, ENDLESS)]))
-        self._clerk.later(self.book.path, partial(attach, self.book.path, task, border))
-        return account
+    def _open_task_backlog(self, task: Task, border: int) -> TaskBacklog:
+        monitor = monitor_for(task.monitor_spec)
+        task_backlog = self._backlog.own(
+            self.run_backlog, task, monitor.length, monitor.hop, Ranges()
+        )
+        task_backlog.live_frontier = border
+        self._backlog.own(
+            self.run_backlog, task, monitor.length, monitor.hop, Ranges([(border, ENDLESS)])
+        )
+        self._folder_writer.later(
+            self.run_backlog.path, partial(attach, self.run_backlog.path, task, border)
+        )
+        return task_backlog
 
-    def _ticket(self, account: Account, slicer: Slicer) -> Ticket:
+    def _pending_batch(self, task_backlog: TaskBacklog, slicer: Slicer) -> PendingBatch:
         batch = slicer.take()
-        self._ledger.claim(account, batch.first_sample, batch.end_sample)
-        account.live_frontier = batch.end_sample
-        return Ticket(account, batch, True, self._read_monotonic.get(account.task.source))
+        self._backlog.claim(task_backlog, batch.first_sample, batch.end_sample)
+        task_backlog.live_frontier = batch.end_sample
+        return PendingBatch(
+            task_backlog, batch, True, self._read_monotonic.get(task_backlog.task.source)
+        )

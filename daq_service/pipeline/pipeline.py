@@ -5,12 +5,12 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from daq_service.errors import InputError
-from daq_service.pipeline.backlog import Ledger
+from daq_service.pipeline.backlog import Backlog
 from daq_service.pipeline.catch_up import CatchUp
-from daq_service.pipeline.database_writer import Scribe
+from daq_service.pipeline.database_writer import DatabaseWriter
 from daq_service.pipeline.dispatcher import Dispatcher
 from daq_service.pipeline.recent import Recent
-from daq_service.pipeline.run_folder_writer import Clerk
+from daq_service.pipeline.run_folder_writer import RunFolderWriter
 from daq_service.processes.pool import usable_cores
 from daq_service.processes.threads import vital_thread
 from daq_service.recording.retention import Retention
@@ -34,14 +34,14 @@ def worker_count(rig: Rig, *, live: bool) -> int:
 class Pipeline:
     def __init__(self, rig: Rig, store: Store, planner: Planner, *, live: bool) -> None:
         self.on_rows: Callable[[list[Row]], None] = lambda rows: None
-        self.ledger = Ledger()
+        self.backlog = Backlog()
         self.recent = Recent()
         retention = Retention(rig.runs_dir, lambda *span: self.catch_up.scored(*span))
-        self.clerk = Clerk(
+        self.folder_writer = RunFolderWriter(
             lambda: self.catch_up.shrunk(retention.tidy(rig.storage) if live else ())
         )
-        self.scribe = Scribe(store, self.ledger, rig.runs_dir)
-        parts = self.ledger, self.clerk, self.scribe
+        self.database_writer = DatabaseWriter(store, self.backlog, rig.runs_dir)
+        parts = self.backlog, self.folder_writer, self.database_writer
         self.dispatcher = Dispatcher(
             rig.runs_dir,
             planner,
@@ -53,13 +53,13 @@ class Pipeline:
         self.catch_up: CatchUp = CatchUp(
             store, parts, self.dispatcher.late, lambda: self.dispatcher.planner
         )
-        stages = (self.catch_up, self.dispatcher, self.scribe, self.clerk)
+        stages = (self.catch_up, self.dispatcher, self.database_writer, self.folder_writer)
         self._stages = [(stage, vital_thread(type(stage).__name__, stage.run)) for stage in stages]
 
     @property
     def drained(self) -> bool:
         """Every run that it knows of is closed, scored and marked so in the database."""
-        return not self.ledger.books()
+        return not self.backlog.run_backlogs()
 
     def close(self) -> None:
         for stage, thread in self._stages:

@@ -13,21 +13,21 @@ RETRY_S = 0.5
 TIDY_EVERY_S = 2.0
 
 
-class Clerk:
+class RunFolderWriter:
     def __init__(self, tidy: Callable[[], object]) -> None:
         self.fault: str | None = None
         self._tidy = tidy
-        self._chores: deque[tuple[Path, Callable[[], object]]] = deque()
+        self._writes: deque[tuple[Path, Callable[[], object]]] = deque()
         self._wake = threading.Event()
         self._leaving = False
 
     @property
     def idle(self) -> bool:
-        return not self._chores
+        return not self._writes
 
-    def later(self, run_path: Path, chore: Callable[[], object]) -> None:
+    def later(self, run_path: Path, write: Callable[[], object]) -> None:
         """Chores are done in order, and tried again until they succeed or their run is deleted."""
-        self._chores.append((run_path, chore))
+        self._writes.append((run_path, write))
         self._wake.set()
 
     def stop(self) -> None:
@@ -39,7 +39,7 @@ class Clerk:
         while True:
             leaving = self._leaving
             self._wake.clear()
-            self._do_chores()
+            self._do_writes()
             if leaving or time.monotonic() - tidied > TIDY_EVERY_S:
                 # Also while chores fail: making room is what lets them succeed.
                 self._attempt(self._tidy)
@@ -48,17 +48,17 @@ class Clerk:
                 return
             self._wake.wait(RETRY_S)
 
-    def _do_chores(self) -> None:
-        while self._chores:
-            run_path, chore = self._chores[0]
-            if not self._attempt(chore) and run_path.exists():
+    def _do_writes(self) -> None:
+        while self._writes:
+            run_path, write = self._writes[0]
+            if not self._attempt(write) and run_path.exists():
                 return
-            self._chores.popleft()
+            self._writes.popleft()
         self.fault = None
 
-    def _attempt(self, chore: Callable[[], object]) -> bool:
+    def _attempt(self, write: Callable[[], object]) -> bool:
         try:
-            chore()
+            write()
         except OSError as error:
             if self.fault is None:
                 log.warning("cannot write in a run's folder: %s", error)

@@ -6,28 +6,28 @@ from collections import deque
 from dataclasses import dataclass, field
 from itertools import count
 
-from daq_service.pipeline.backlog import Account
+from daq_service.pipeline.backlog import TaskBacklog
 from daq_service.processes.children import Child
 from daq_service.processes.sockets import Endpoint, Socket, offer, samples_frame, waiting
 from daq_service.scoring.jobs import Job
 from daq_service.scoring.slicing import Batch
-from daq_service.scoring.worker import HIRES, JOBS, RESULTS, Hire
+from daq_service.scoring.worker import JOBS, RESULTS, WORKER_LAUNCHES, WorkerLaunch
 from rigwatch_models.monitor import Result
 
 log = logging.getLogger(__name__)
 
 JOB_BYTES = 1 << 21  # no job keeps a live window waiting for long
 JOB_TIMEOUT_S = 30.0
-MAX_STRIKES = 3
+MAX_CRASHES = 3
 RESPAWN_AFTER_S = 1.0  # for a worker that died before it was ready
-CRASHED = Result("error", detail=f"this window crashed a worker {MAX_STRIKES} times")
+CRASHED = Result("error", detail=f"this window crashed a worker {MAX_CRASHES} times")
 
 
 @dataclass(eq=False)
-class Ticket:
+class PendingBatch:
     """A batch on its way through the workers."""
 
-    account: Account
+    task_backlog: TaskBacklog
     batch: Batch
     live: bool
     read_monotonic: float | None = None  # when its newest block was read
@@ -40,18 +40,18 @@ class Ticket:
 
 
 @dataclass(eq=False)
-class _Part:
-    ticket: Ticket
+class _BatchSlice:
+    pending_batch: PendingBatch
     low: int
     high: int
-    strikes: int = 0
+    crashes: int = 0
 
 
 @dataclass(eq=False)
 class _Worker:
     child: Child
     ready: bool = False
-    part: _Part | None = None
+    part: _BatchSlice | None = None
     waited_s: float = 0.0
 
 
@@ -63,30 +63,34 @@ class Workers:
         self._workers: dict[bytes, _Worker] = {}
         self._numbers = count()
         # In order of urgency: live windows, then live diagnostics, which are long, then catch-up.
-        self._queues: tuple[deque[_Part], ...] = (deque(), deque(), deque())
+        self._queues: tuple[deque[_BatchSlice], ...] = (deque(), deque(), deque())
         self._checked_monotonic = time.monotonic()
         self.pids: tuple[int, ...] = ()
         self.ready = 0
-        self._hire()
+        self._start_workers()
 
-    def submit(self, ticket: Ticket) -> None:
-        samples = ticket.batch.samples
+    def submit(self, pending_batch: PendingBatch) -> None:
+        samples = pending_batch.batch.samples
         step = max(1, JOB_BYTES * len(samples) // max(1, samples.nbytes))
         for low in range(0, len(samples), step):
-            self._queue(ticket).append(_Part(ticket, low, min(low + step, len(samples))))
+            self._queue(pending_batch).append(
+                _BatchSlice(pending_batch, low, min(low + step, len(samples)))
+            )
 
     def exchange(self) -> None:
         """Take in the answers, replace dead workers and hand out what waits."""
         for identity, answer in waiting(self._socket):
             if worker := self._workers.get(identity.bytes):
                 if part := worker.part:
-                    part.ticket.results.update(enumerate(RESULTS.decode(answer.bytes), part.low))
+                    part.pending_batch.results.update(
+                        enumerate(RESULTS.decode(answer.bytes), part.low)
+                    )
                 worker.ready, worker.part = True, None
         self._check_health()
         self.ready = sum(worker.ready for worker in self._workers.values())
         for name, worker in self._workers.items():
             if worker.ready and worker.part is None and (part := self._next_part()):
-                batch = part.ticket.batch
+                batch = part.pending_batch.batch
                 job = JOBS.encode(Job.of(batch, part.low, part.high))
                 offer(self._socket, [name, job, samples_frame(batch.samples[part.low : part.high])])
                 worker.part, worker.waited_s = part, 0.0
@@ -97,25 +101,32 @@ class Workers:
 
     def drop_abandoned(self) -> None:
         for queue in self._queues:
-            wanted = [part for part in queue if not part.ticket.abandoned]
+            wanted = [part for part in queue if not part.pending_batch.abandoned]
             queue.clear()
             queue.extend(wanted)
 
-    def _queue(self, ticket: Ticket) -> deque[_Part]:
-        return self._queues[ticket.batch.task.recipe.kind == "diagnostics" if ticket.live else 2]
+    def _queue(self, pending_batch: PendingBatch) -> deque[_BatchSlice]:
+        return self._queues[
+            pending_batch.batch.task.monitor_spec.kind == "diagnostics" if pending_batch.live else 2
+        ]
 
-    def _next_part(self) -> _Part | None:
+    def _next_part(self) -> _BatchSlice | None:
         """Of several workers, one starts on the long jobs while the others do the short ones."""
         short, long, late = self._queues
-        busy = [worker.part.ticket for worker in self._workers.values() if worker.part]
-        spare = self.ready > 1 and all(self._queue(ticket) is not long for ticket in busy)
+        busy = [worker.part.pending_batch for worker in self._workers.values() if worker.part]
+        spare = self.ready > 1 and all(
+            self._queue(pending_batch) is not long for pending_batch in busy
+        )
         order = (long, short, late) if spare else self._queues
         return next((queue.popleft() for queue in order if queue), None)
 
-    def _hire(self) -> None:
+    def _start_workers(self) -> None:
         while len(self._workers) < self._size:
             name = f"worker-{next(self._numbers)}"
-            child = Child("daq_service.scoring.worker", HIRES.encode(Hire(self._endpoint, name)))
+            child = Child(
+                "daq_service.scoring.worker",
+                WORKER_LAUNCHES.encode(WorkerLaunch(self._endpoint, name)),
+            )
             self._workers[name.encode()] = _Worker(child)
         self.pids = tuple(worker.child.pid for worker in self._workers.values())
 
@@ -133,15 +144,20 @@ class Workers:
                 del self._workers[name]
                 if worker.part:
                     self._retry(worker.part)
-                self._hire()
+                self._start_workers()
 
-    def _retry(self, part: _Part) -> None:
+    def _retry(self, part: _BatchSlice) -> None:
         """Halve it until the window to blame stands alone. Suspects wait behind live windows."""
-        ticket, suspects = part.ticket, self._queues[-1]
+        pending_batch, suspects = part.pending_batch, self._queues[-1]
         if part.high - part.low > 1:
             middle = (part.low + part.high) // 2
-            suspects.extendleft([_Part(ticket, middle, part.high), _Part(ticket, part.low, middle)])
-        elif part.strikes + 1 < MAX_STRIKES:
-            suspects.appendleft(_Part(ticket, part.low, part.high, part.strikes + 1))
+            suspects.extendleft(
+                [
+                    _BatchSlice(pending_batch, middle, part.high),
+                    _BatchSlice(pending_batch, part.low, middle),
+                ]
+            )
+        elif part.crashes + 1 < MAX_CRASHES:
+            suspects.appendleft(_BatchSlice(pending_batch, part.low, part.high, part.crashes + 1))
         else:
-            ticket.results[part.low] = CRASHED
+            pending_batch.results[part.low] = CRASHED

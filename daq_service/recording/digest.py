@@ -56,7 +56,7 @@ class DriveLogs:
     logs: list[DriveLog] = field(default_factory=list)
 
 
-Part = TypeVar("Part", Contents, Marks, DriveLogs)
+IndexPart = TypeVar("IndexPart", Contents, Marks, DriveLogs)
 _PARTS = (Contents, Marks, DriveLogs)
 
 
@@ -121,7 +121,7 @@ def index_path(segment: Path) -> Path:
     return segment.with_suffix(".index")
 
 
-def load_part(segment: Path, part: type[Part]) -> Part | None:
+def load_part(segment: Path, part: type[IndexPart]) -> IndexPart | None:
     """None if the index is absent, or that line of it is damaged."""
     try:
         with index_path(segment).open("rb") as file:

@@ -35,8 +35,8 @@ from daq_service.recording.records import (
     StepLog,
 )
 from daq_service.recording.segment import Segment
-from daq_service.recording.steps import Labels, Step, edited_steps, run_labels, step_ranges
-from daq_service.recording.verification import Inspection, Verification
+from daq_service.recording.steps import Labels, RecordedStep, edited_steps, run_labels, step_ranges
+from daq_service.recording.verification import Verification, Verifier
 from rigwatch_drivers.block import Block, Samples, SourceInfo
 
 __all__ = ["Recording", "Run", "find_run", "is_run", "list_runs", "open_run", "trim"]
@@ -156,12 +156,12 @@ class Run:
         """The run's own label, severity and specimen, with people's edits applied."""
         return run_labels(self.header, self._edits())
 
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[RecordedStep]:
         """Every attempt at a test point, with people's edits applied."""
         logs = [log for segment in self.segments() for log in segment.contents.steps]
         return edited_steps(self.header, logs, self._edits())
 
-    def step_samples(self, source: str) -> dict[Step, Range]:
+    def step_samples(self, source: str) -> dict[RecordedStep, Range]:
         """(first sample, end sample) of each step's recorded part."""
         return step_ranges(self.steps(), self.spans(source))
 
@@ -216,7 +216,7 @@ class Run:
 
     def verify(self, advance: Callable[[int], None] | None = None) -> Verification:
         """Check every checksum. `advance` is told of the bytes read."""
-        inspection, run = Inspection(advance), Run(self.path)
+        inspection, run = Verifier(advance), Run(self.path)
         segments, live = run.segments(), run._live
         run._live = False  # what is recorded from here on is not checked, so it must not count
         for segment in segments:

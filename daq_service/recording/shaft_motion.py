@@ -5,17 +5,17 @@ from dataclasses import replace
 
 from daq_service.recording.run import Recording, Run
 from rigwatch_drivers.block import Block, Conditions, Samples, SourceInfo
-from rigwatch_models.signal.standstill import LevelWatch
+from rigwatch_models.signal.standstill import StandstillDetector
 from rigwatch_models.signal.tachometer import Tachometer
 
 
-class ShaftWatch:
+class ShaftObserver:
     """Fed one source's blocks in order."""
 
     def __init__(self, info: SourceInfo) -> None:
         kinds = [channel.kind for channel in info.channels]
         self._vibration = [index for index, kind in enumerate(kinds) if kind == "accelerometer"]
-        self._levels = LevelWatch()
+        self._levels = StandstillDetector()
         self._tachometer: tuple[int, Tachometer] | None = None
         if "tachometer" in kinds:
             index = kinds.index("tachometer")
@@ -49,7 +49,7 @@ def observed_blocks(
     if isinstance(recording, Run):
         yield from recording.blocks(source, first_sample, end_sample)
         return
-    watches = {name: ShaftWatch(info) for name, info in recording.sources.items()}
+    watches = {name: ShaftObserver(info) for name, info in recording.sources.items()}
     for block in recording.blocks(source, first_sample, end_sample):
         conditions = watches[block.source].complete(block.conditions, block.samples, driven=False)
         yield block if conditions is block.conditions else replace(block, conditions=conditions)

@@ -21,14 +21,14 @@ class Labels:
 
 
 @dataclass(frozen=True, slots=True)
-class Step(StepLog):
+class RecordedStep(StepLog):
     """One attempt at a test point. What it does not state itself comes from the run."""
 
     excluded: bool = False
     note: str | None = None
 
 
-_Editable = TypeVar("_Editable", Labels, Step)
+_Editable = TypeVar("_Editable", Labels, RecordedStep)
 
 
 def _edited(value: _Editable, edit: Edit) -> _Editable:
@@ -50,7 +50,9 @@ def run_labels(header: RunHeader, edits: Iterable[Edit]) -> Labels:
     return labels
 
 
-def edited_steps(header: RunHeader, logs: Iterable[StepLog], edits: Sequence[Edit]) -> list[Step]:
+def edited_steps(
+    header: RunHeader, logs: Iterable[StepLog], edits: Sequence[Edit]
+) -> list[RecordedStep]:
     """In order. Of a step's two logs, the one with its end replaces the other."""
     attempts: list[StepLog] = []
     for log in logs:
@@ -69,7 +71,7 @@ def edited_steps(header: RunHeader, logs: Iterable[StepLog], edits: Sequence[Edi
         for name in ("label", "severity", "specimen"):
             if values[name] is None:
                 values[name] = getattr(header, name)
-        step = Step(**values)
+        step = RecordedStep(**values)
         for edit in edits:
             if edit.step in (None, step.step) and edit.repeat in (None, step.repeat):
                 step = _edited(step, edit)
@@ -77,12 +79,14 @@ def edited_steps(header: RunHeader, logs: Iterable[StepLog], edits: Sequence[Edi
     return steps
 
 
-def step_ranges(steps: Sequence[Step], spans: Iterable[Span]) -> dict[Step, tuple[int, int]]:
+def step_ranges(
+    steps: Sequence[RecordedStep], spans: Iterable[Span]
+) -> dict[RecordedStep, tuple[int, int]]:
     """Each attempt's recorded samples among one source's spans, as its blocks state them."""
-    attempts: dict[tuple[int | None, int | None], list[Step]] = {}
+    attempts: dict[tuple[int | None, int | None], list[RecordedStep]] = {}
     for step in steps:
         attempts.setdefault((step.step, step.repeat), []).append(step)
-    ranges: dict[Step, tuple[int, int]] = {}
+    ranges: dict[RecordedStep, tuple[int, int]] = {}
     for span in spans:
         if candidates := attempts.get((span.step, span.repeat)):
             step = min(candidates, key=lambda attempt: _distance_ns(attempt, span.time_ns))
@@ -90,5 +94,5 @@ def step_ranges(steps: Sequence[Step], spans: Iterable[Span]) -> dict[Step, tupl
     return ranges
 
 
-def _distance_ns(step: Step, time_ns: int) -> int:
+def _distance_ns(step: RecordedStep, time_ns: int) -> int:
     return max(step.time_ns - time_ns, 0 if step.end_ns is None else time_ns - step.end_ns, 0)

@@ -16,7 +16,7 @@ from rigwatch_drivers.block import Block
 
 
 @dataclass(frozen=True, slots=True)
-class Damage:
+class DamagedBytes:
     file: str
     first_byte: int
     end_byte: int
@@ -31,7 +31,7 @@ class Verification:
     blocks: int
     samples: dict[str, int]  # intact ones, for each source
     gaps: list[Gap]  # everything that is not on disk, for whatever cause
-    damage: list[Damage]
+    damage: list[DamagedBytes]
 
     @property
     def intact(self) -> bool:
@@ -40,12 +40,12 @@ class Verification:
         return not (lost or self.damage or self.state == "cut off")
 
 
-class Inspection:
+class Verifier:
     """Collects the intact samples and the damaged bytes of the files it is shown."""
 
     def __init__(self, advance: Callable[[int], None] | None) -> None:
         self.held: dict[str, list[Range]] = {}
-        self.damage: list[Damage] = []
+        self.damage: list[DamagedBytes] = []
         self.blocks = 0
         self._advance = advance
 
@@ -60,9 +60,11 @@ class Inspection:
                 reached = 0
             for found in chunks.scan(file):
                 if found.offset > reached:
-                    self.damage.append(Damage(name, reached, found.offset, "unreadable"))
+                    self.damage.append(DamagedBytes(name, reached, found.offset, "unreadable"))
                 if isinstance(block := found.record, Block) and not self._add(block):
-                    self.damage.append(Damage(name, found.offset, found.end, "repeated samples"))
+                    self.damage.append(
+                        DamagedBytes(name, found.offset, found.end, "repeated samples")
+                    )
                 if self._advance:
                     self._advance(found.end - reached)
                 reached = found.end
@@ -72,16 +74,16 @@ class Inspection:
         if not segment.final:
             return
         if tail and not chunks.is_ending(tail):
-            self.damage.append(Damage(name, reached, size, "unreadable"))
+            self.damage.append(DamagedBytes(name, reached, size, "unreadable"))
         if size < written:
-            self.damage.append(Damage(name, size, written, "cut from the end"))
+            self.damage.append(DamagedBytes(name, size, written, "cut from the end"))
 
     def read_side_files(self, folder: Path, indexes: Iterable[Path]) -> None:
         for path in (folder / DESCRIPTION, folder / ANNOTATIONS, *indexes):
             at = 0
             for line in path.read_bytes().splitlines(keepends=True) if path.exists() else []:
                 if not split_line(line):
-                    self.damage.append(Damage(path.name, at, at + len(line), "unreadable"))
+                    self.damage.append(DamagedBytes(path.name, at, at + len(line), "unreadable"))
                 at += len(line)
 
     def _add(self, block: Block) -> bool:

@@ -18,14 +18,14 @@ from daq_service.recording.annotations import (
 )
 from daq_service.recording.folder import BUNDLES_FOLDER
 from daq_service.recording.ranges import Ranges
-from daq_service.scoring.tasks import Group, Recipe, Task
+from daq_service.scoring.tasks import Group, MonitorSpec, Task
 from daq_service.settings.bundles import load_bundle
 from rigwatch_models.bundles.bundle import Bundle
 from rigwatch_models.bundles.saving import save_bundle
 
 ENDLESS = 1 << 62
 
-_RECIPE = TypeAdapter(Recipe)
+_MONITOR_SPEC = TypeAdapter(MonitorSpec)
 _GROUPS = TypeAdapter(tuple[Group, ...])
 
 
@@ -44,17 +44,23 @@ def keep_bundle(bundle: Bundle, folder: Path) -> Path:
 
 
 def attach(run_path: Path, task: Task, first_sample: int) -> None:
-    recipe = task.recipe
-    if recipe.bundle and not (_copy_of(run_path, recipe.model) / "model.yaml").exists():
-        keep_bundle(load_bundle(recipe.bundle), run_path)
+    monitor_spec = task.monitor_spec
+    if monitor_spec.bundle and not (_copy_of(run_path, monitor_spec.model) / "model.yaml").exists():
+        keep_bundle(load_bundle(monitor_spec.bundle), run_path)
     settings = {
-        "recipe": _RECIPE.dump_python(recipe, mode="json", exclude={"bundle"}),
+        "recipe": _MONITOR_SPEC.dump_python(monitor_spec, mode="json", exclude={"bundle"}),
         "groups": _GROUPS.dump_python(task.groups, mode="json"),
     }
     append_annotation(
         run_path,
         Attached(
-            task.key, task.source, recipe.kind, recipe.model, task.names, settings, first_sample
+            task.key,
+            task.source,
+            monitor_spec.kind,
+            monitor_spec.model,
+            task.names,
+            settings,
+            first_sample,
         ),
     )
 
@@ -69,11 +75,13 @@ def attached_tasks(run_path: Path) -> list[tuple[Task, Ranges]]:
     owned: dict[str, Ranges] = defaultdict(Ranges)
     for note in read_annotations(run_path):
         if isinstance(note, Attached):
-            recipe = _RECIPE.validate_python(note.settings["recipe"])
-            if recipe.kind == "bundle":
-                recipe = replace(recipe, bundle=str(_copy_of(run_path, recipe.model)))
+            monitor_spec = _MONITOR_SPEC.validate_python(note.settings["recipe"])
+            if monitor_spec.kind == "bundle":
+                monitor_spec = replace(
+                    monitor_spec, bundle=str(_copy_of(run_path, monitor_spec.model))
+                )
             groups = _GROUPS.validate_python(note.settings["groups"])
-            tasks[note.task] = Task(note.source, recipe, groups, tuple(note.channels))
+            tasks[note.task] = Task(note.source, monitor_spec, groups, tuple(note.channels))
             owned[note.task].add(note.first_sample, ENDLESS)
         elif isinstance(note, Detached):
             owned[note.task].remove(note.end_sample, ENDLESS)

@@ -21,7 +21,7 @@ def score_recording(
     """The rows of the windows that start in the range, each task's in order."""
     run_id = recording.header.run_id if isinstance(recording, Run) else ""
     for source in dict.fromkeys(task.source for task in tasks):
-        monitors = {task: monitor_for(task.recipe) for task in tasks if task.source == source}
+        monitors = {task: monitor_for(task.monitor_spec) for task in tasks if task.source == source}
         slicers = [
             Slicer(task, monitor.length, monitor.hop, first_sample, end_sample)
             for task, monitor in monitors.items()

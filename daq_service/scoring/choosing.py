@@ -38,7 +38,7 @@ def replay_tasks(
     """With no bundle or no machine given, a run is replayed with its own."""
     if isinstance(recording, Run):
         if not bundles:
-            folders = (task.recipe.bundle for task, _ in attached_tasks(recording.path))
+            folders = (task.monitor_spec.bundle for task, _ in attached_tasks(recording.path))
             bundles = [load_bundle(folder) for folder in dict.fromkeys(folders) if folder]
         if not machine and (section := recording.header.rig.get("machine")):
             machine = Machine.model_validate(section)
@@ -58,7 +58,7 @@ def _suited(recording: Recording, bundle: Bundle, info: SourceInfo) -> list[str]
         watched = [
             joined.split("+")
             for task, _ in attached_tasks(recording.path)
-            if task.recipe.model == bundle.id
+            if task.monitor_spec.model == bundle.id
             for joined in task.names
         ]
         if watched:

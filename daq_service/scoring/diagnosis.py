@@ -60,7 +60,7 @@ class WithTachometer:
         return self.recording.blocks(source, first_sample, end_sample)
 
 
-def telling(row: Row) -> tuple[bool, float]:
+def plot_rank(row: Row) -> tuple[bool, float]:
     """Ranks the windows that a plot could show."""
     strength = max((finding.strength for finding in row.result.findings), default=0.0)
     return row.kind == "diagnostics", strength
@@ -71,7 +71,7 @@ def _numbers() -> MutableSequence[float]:
 
 
 @dataclass(slots=True)
-class Sightings:
+class RepeatedFinding:
     """One fault of one part, over the windows that showed it."""
 
     strongest: Finding
@@ -97,14 +97,14 @@ class Sightings:
 
 
 @dataclass(slots=True)
-class Watched:
+class ChannelDiagnosis:
     """What one monitor said about one channel."""
 
     task: Task
     statuses: Counter[str] = field(default_factory=Counter)
     details: Counter[str] = field(default_factory=Counter)
     values: dict[str, MutableSequence[float]] = field(default_factory=lambda: defaultdict(_numbers))
-    sightings: dict[tuple[str, str], Sightings] = field(default_factory=dict)
+    sightings: dict[tuple[str, str], RepeatedFinding] = field(default_factory=dict)
 
     def add(self, first_sample: int, result: Result) -> None:
         self.statuses[result.status] += 1
@@ -116,7 +116,7 @@ class Watched:
             here = self.statuses["ok"], first_sample
             for finding in result.findings:
                 key = finding.fault, finding.part
-                self.sightings.setdefault(key, Sightings(finding, here)).add(*here, finding)
+                self.sightings.setdefault(key, RepeatedFinding(finding, here)).add(*here, finding)
 
     def medians(self) -> dict[str, float]:
         """Of the indicators that at least half of the windows gave."""
@@ -125,10 +125,14 @@ class Watched:
 
 
 @dataclass(slots=True)
-class Survey:
+class RecordingDiagnosis:
     recording: Recording
-    watched: dict[tuple[str, str], Watched] = field(default_factory=dict)  # by channel and kind
-    exhibits: dict[str, Row] = field(default_factory=dict)  # each accelerometer's best window
+    watched: dict[tuple[str, str], ChannelDiagnosis] = field(
+        default_factory=dict
+    )  # by channel and kind
+    plotted_windows: dict[str, Row] = field(
+        default_factory=dict
+    )  # each accelerometer's best window
     notes: list[str] = field(default_factory=list)
 
     def _file_at(self, source: str, sample: int) -> str | None:
@@ -165,7 +169,7 @@ class Survey:
                         "windows": len(seen.strengths),
                         "windows_judged": watched.statuses["ok"],
                         "first_sample": first,
-                        "first_s": first / watched.task.recipe.sample_rate_hz,
+                        "first_s": first / watched.task.monitor_spec.sample_rate_hz,
                         "first_file": self._file_at(watched.task.source, first),
                         "evidence": [asdict(line) for line in seen.strongest.evidence],
                     }
@@ -208,7 +212,7 @@ def _lowest_rpm(recording: Recording, info: SourceInfo, machine: Machine) -> flo
     return 60 * window_turns(machine) * math.ceil(turns / longest) / seconds
 
 
-def _tasks(survey: Survey, machine: Machine | None) -> Iterator[Task]:
+def _tasks(survey: RecordingDiagnosis, machine: Machine | None) -> Iterator[Task]:
     sources = [i for i in survey.recording.sources.values() if i.sample_rate_hz >= MIN_RATE_HZ]
     if not sources:
         raise InputError(
@@ -224,7 +228,7 @@ def _tasks(survey: Survey, machine: Machine | None) -> Iterator[Task]:
         survey.notes.append("no channel is taken for an accelerometer; name one with --channel")
     for info in sources:
         tasks = builtin_tasks(info, machine, None)
-        diagnosed = [task for task in tasks if task.recipe.kind == "diagnostics"]
+        diagnosed = [task for task in tasks if task.monitor_spec.kind == "diagnostics"]
         if machine and diagnosed:
             tasks = builtin_tasks(info, machine, _lowest_rpm(survey.recording, info, machine))
         yield from tasks
@@ -233,20 +237,23 @@ def _tasks(survey: Survey, machine: Machine | None) -> Iterator[Task]:
             survey.notes.append(f"bearing {name} was not judged: none of its channels is here")
 
 
-def survey_recording(
+def diagnose_recording(
     recording: Recording, machine: Machine | None, advance: Callable[[], None] = lambda: None
-) -> Survey:
-    survey = Survey(recording)
+) -> RecordingDiagnosis:
+    survey = RecordingDiagnosis(recording)
     tasks = list(_tasks(survey, machine))
     for task in tasks:
         for name in task.names:
-            survey.watched[name, task.recipe.kind] = Watched(task)
+            survey.watched[name, task.monitor_spec.kind] = ChannelDiagnosis(task)
     for row in score_recording(recording, tasks):
         watched = survey.watched[row.channel, row.kind]
         watched.add(row.first_sample, row.result)
-        if row.result.status == "ok" and watched.task.recipe.sensors[0].kind == "accelerometer":
-            survey.exhibits[row.channel] = max(
-                survey.exhibits.get(row.channel, row), row, key=telling
+        if (
+            row.result.status == "ok"
+            and watched.task.monitor_spec.sensors[0].kind == "accelerometer"
+        ):
+            survey.plotted_windows[row.channel] = max(
+                survey.plotted_windows.get(row.channel, row), row, key=plot_rank
             )
         advance()
     if not any(watched.statuses for watched in survey.watched.values()):

@@ -19,7 +19,7 @@ POOL_BYTES = 1 << 26  # less is done before a second process has started
 
 
 @dataclass(frozen=True, slots=True)
-class Portion:
+class ScoringChunk:
     """A whole foreign file, or the windows of one source of a run that start in a range."""
 
     path: Path
@@ -30,44 +30,44 @@ class Portion:
     end_sample: int | None = None
 
 
-def divide(paths: Sequence[Path], options: ReadOptions, bundle: Path) -> list[Portion]:
-    portions = []
+def divide(paths: Sequence[Path], options: ReadOptions, bundle: Path) -> list[ScoringChunk]:
+    chunks = []
     for path in paths:
         if not is_run(path):
-            portions.append(Portion(path, options, bundle))
+            chunks.append(ScoringChunk(path, options, bundle))
             continue
         run, view = open_run(path), open_recording(path, options)
         for source in dict.fromkeys(
             t.source for t in recording_tasks(view, load_bundle(bundle), options)
         ):
             step = PORTION_SAMPLES // len(view.sources[source].channels)
-            portions += [
-                Portion(path, options, bundle, source, first, min(first + step, end))
+            chunks += [
+                ScoringChunk(path, options, bundle, source, first, min(first + step, end))
                 for start, end in run.held(source)
                 for first in range(start, end, step)
             ]
-    return portions
+    return chunks
 
 
-def score_portion(portion: Portion) -> list[Row]:
+def score_chunk(chunk: ScoringChunk) -> list[Row]:
     keep_freed_memory()
-    recording = open_recording(portion.path, portion.options)
-    tasks = recording_tasks(recording, load_bundle(portion.bundle), portion.options)
-    tasks = [task for task in tasks if portion.source in (None, task.source)]
-    rows = list(score_recording(recording, tasks, portion.first_sample, portion.end_sample))
-    if not rows and portion.source is None:
+    recording = open_recording(chunk.path, chunk.options)
+    tasks = recording_tasks(recording, load_bundle(chunk.bundle), chunk.options)
+    tasks = [task for task in tasks if chunk.source in (None, task.source)]
+    rows = list(score_recording(recording, tasks, chunk.first_sample, chunk.end_sample))
+    if not rows and chunk.source is None:
         raise InputError(
-            f"{portion.path}: shorter than one window of {portion.bundle}; "
+            f"{chunk.path}: shorter than one window of {chunk.bundle}; "
             "check --rate, or give a longer recording"
         )
     return rows
 
 
-def score_portions(portions: Sequence[Portion], cluster: str | None) -> Iterator[list[Row]]:
+def score_chunks(chunks: Sequence[ScoringChunk], cluster: str | None) -> Iterator[list[Row]]:
     """The rows of each portion, in order. A cluster's workers must see the same paths."""
-    if cluster is None and sum(map(_bytes_in, {p.path for p in portions})) < POOL_BYTES:
-        return map(score_portion, portions)
-    return parallel_map(score_portion, portions, cluster)
+    if cluster is None and sum(map(_bytes_in, {p.path for p in chunks})) < POOL_BYTES:
+        return map(score_chunk, chunks)
+    return parallel_map(score_chunk, chunks, cluster)
 
 
 def _bytes_in(path: Path) -> int:

@@ -25,7 +25,10 @@ class Planner(Protocol):
 def _on_copies(tasks: list[Task], bundles: dict[str, Bundle], rig: Rig) -> list[Task]:
     """Workers load from the service's own copy, so that retraining in place cannot upset them."""
     copies = {model: str(keep_bundle(b, rig.data_dir / "cache")) for model, b in bundles.items()}
-    return [replace(t, recipe=replace(t.recipe, bundle=copies.get(t.recipe.model))) for t in tasks]
+    return [
+        replace(t, monitor_spec=replace(t.monitor_spec, bundle=copies.get(t.monitor_spec.model)))
+        for t in tasks
+    ]
 
 
 class RigPlanner:
@@ -80,7 +83,7 @@ class ReplayPlanner:
     """Tasks that were chosen for each recording before the replay began."""
 
     def __init__(self, rig: Rig, chosen: dict[str, list[Task]]) -> None:
-        folders = {task.recipe.bundle for tasks in chosen.values() for task in tasks}
+        folders = {task.monitor_spec.bundle for tasks in chosen.values() for task in tasks}
         self.bundles = {b.id: b for b in map(load_bundle, filter(None, folders))}
         self._chosen = {
             path: _on_copies(tasks, self.bundles, rig) for path, tasks in chosen.items()

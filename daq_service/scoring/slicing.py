@@ -18,7 +18,7 @@ _ALONG = np.linspace(0.0, 1.0, SPEED_POINTS)
 
 
 @dataclass(frozen=True, slots=True)
-class Context:
+class WindowContext:
     """One window's place and conditions. All of a task's channels share it."""
 
     first_sample: int
@@ -34,19 +34,19 @@ class Batch:
     task: Task
     first_sample: int
     end_sample: int
-    contexts: tuple[Context, ...]
+    contexts: tuple[WindowContext, ...]
     samples: Samples  # (contexts x groups, inputs, length), the groups of one context together
 
     def rows(self, run_id: str, results: Sequence[Result]) -> list[Row]:
-        recipe = self.task.recipe
+        monitor_spec = self.task.monitor_spec
         places = ((context, name) for context in self.contexts for name in self.task.names)
         return [
             Row(
                 run_id,
                 name,
-                recipe.model,
+                monitor_spec.model,
                 context.first_sample,
-                recipe.kind,
+                monitor_spec.kind,
                 context.time_ns,
                 context.conditions.speed_rpm,
                 context.conditions.load_percent,
@@ -83,7 +83,7 @@ class Slicer:
         self._cutter = Cutter(length, hop)
         self._limit = end_sample
         self._stamps: deque[_Stamp] = deque()
-        self._contexts: list[Context] = []
+        self._contexts: list[WindowContext] = []
         self._windows: list[NDArray[np.float32]] = []
         self._taken = first_sample
         self.frontier = first_sample  # every window that starts before it has been cut
@@ -124,7 +124,7 @@ class Slicer:
         self._contexts, self._windows, self._taken, self.held_bytes = [], [], self.frontier, 0
         return batch
 
-    def _context(self, start: int) -> Context:
+    def _context(self, start: int) -> WindowContext:
         end = start + self._cutter.length
         stamps = [s for s in self._stamps if s.first_sample < end and s.end_sample > start]
         first, seen = stamps[0], [stamp.conditions for stamp in stamps]
@@ -149,5 +149,7 @@ class Slicer:
             specimen=seen[0].specimen,
             recorded=in_step,
         )
-        since_ns = round((start - first.first_sample) * 1e9 / self._task.recipe.sample_rate_hz)
-        return Context(start, first.time_ns + since_ns, conditions, track)
+        since_ns = round(
+            (start - first.first_sample) * 1e9 / self._task.monitor_spec.sample_rate_hz
+        )
+        return WindowContext(start, first.time_ns + since_ns, conditions, track)

@@ -19,7 +19,7 @@ Group = tuple[int, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Recipe:
+class MonitorSpec:
     """All that a worker needs to build one monitor."""
 
     kind: MonitorKind
@@ -46,14 +46,14 @@ class Task:
     """One monitor on like channels of one source. Their windows are scored in one batch."""
 
     source: str
-    recipe: Recipe
+    monitor_spec: MonitorSpec
     groups: tuple[Group, ...]  # the inputs of each row, as indices of the source's channels
     names: tuple[str, ...]  # each row's `channel`
 
     @property
     def key(self) -> str:
         channels = hashlib.sha256("\n".join((self.source, *self.names)).encode()).hexdigest()
-        return f"{self.recipe.model}/{channels[:12]}"
+        return f"{self.monitor_spec.model}/{channels[:12]}"
 
 
 def _gather(
@@ -101,8 +101,10 @@ def bundle_tasks(bundle: Bundle, info: SourceInfo, channels: Sequence[str]) -> l
             bundle.monitor(info.sample_rate_hz, sensors)
         except ModelError as error:
             raise InputError(f"channel {names[0]}: {error}") from None
-        recipe = Recipe("bundle", bundle.id, info.sample_rate_hz, sensors, str(bundle.folder))
-        tasks.append(Task(info.name, recipe, inputs, names))
+        monitor_spec = MonitorSpec(
+            "bundle", bundle.id, info.sample_rate_hz, sensors, str(bundle.folder)
+        )
+        tasks.append(Task(info.name, monitor_spec, inputs, names))
     return tasks
 
 
@@ -123,6 +125,8 @@ def builtin_tasks(
         model = builtin_id(kind, machine)
         for view, rows in views.items():
             for sensors, groups, names in _gather(info, rows):
-                recipe = Recipe(kind, model, info.sample_rate_hz, sensors, None, view, lowest_rpm)
-                tasks.append(Task(info.name, recipe, groups, names))
+                monitor_spec = MonitorSpec(
+                    kind, model, info.sample_rate_hz, sensors, None, view, lowest_rpm
+                )
+                tasks.append(Task(info.name, monitor_spec, groups, names))
     return tasks

@@ -17,18 +17,18 @@ NICENESS = 5  # acquisition and the control loop come first
 
 
 @dataclass(frozen=True, slots=True)
-class Hire:
+class WorkerLaunch:
     endpoint: Endpoint
     identity: str
 
 
-HIRES: Codec[Hire] = Codec(Hire)
+WORKER_LAUNCHES: Codec[WorkerLaunch] = Codec(WorkerLaunch)
 JOBS: Codec[Job] = Codec(Job)
 RESULTS: Codec[list[Result]] = Codec(list[Result])
 
 
 def main() -> None:
-    hire = HIRES.decode(orders())
+    hire = WORKER_LAUNCHES.decode(orders())
     when_released(lambda: os._exit(0))
     if sys.platform != "win32":
         os.nice(NICENESS)

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
 from daq_service.acquisition.protocol import HUNG_S, Launch, Playback, Report
-from daq_service.alarms.runner import Watch
+from daq_service.alarms.runner import AlarmRunner
 from daq_service.control.messages import Command, Reply, Start
 from daq_service.errors import InputError, OperationError
 from daq_service.pipeline.pipeline import Pipeline
@@ -38,7 +38,7 @@ SERVICE_FILE = "service.json"
 
 
 @dataclass(frozen=True, slots=True)
-class Errand:
+class AcquisitionMode:
     """What acquisition is started for. The default is the daemon's endless watch."""
 
     expected: Start | None = None  # one schedule, in one run
@@ -68,13 +68,13 @@ def open_pipeline(rig: Rig, planner: Planner, *, live: bool) -> Iterator[tuple[S
 class Service:
     """Thread-safe. `status`, `latest` and `recent` wait for no other process."""
 
-    def __init__(self, rig: Rig, store: Store, pipeline: Pipeline, errand: Errand) -> None:
+    def __init__(self, rig: Rig, store: Store, pipeline: Pipeline, mode: AcquisitionMode) -> None:
         self.rig = rig
         self.store = store
         self.pipeline = pipeline
         self.url: str | None = None
-        self._errand = errand
-        self._replaying = bool(errand.playbacks)
+        self._mode = mode
+        self._replaying = bool(mode.playbacks)
         self._outage: str | None = None
         self._free_bytes = free_bytes(rig.data_dir)
         self._described: dict[str, object] = {}
@@ -82,11 +82,13 @@ class Service:
         self._reloading = threading.Lock()
         self._supervisor = Supervisor(
             self._launch,
-            restart=errand == Errand(),
+            restart=mode == AcquisitionMode(),
             movable=isinstance(rig.drive, Fc302Settings) or isinstance(rig.load, NiLoadSettings),
             on_end=self._acquisition_ended,
         )
-        self._watch = Watch(rig, store, pipeline.clerk, pipeline.scribe, self._supervisor.send)
+        self._watch = AlarmRunner(
+            rig, store, pipeline.folder_writer, pipeline.database_writer, self._supervisor.send
+        )
         pipeline.on_rows = self._observe
         if not self._replaying:
             self._watch.restore()
@@ -184,26 +186,26 @@ class Service:
             sources=sources
             or tuple(SourceStatus(n, None, None, None, 0) for n in self.rig.sources),
             alarms=self._watch.active(),
-            backlog_s=pipeline.ledger.backlog_s(),
-            rows_written=pipeline.scribe.rows_written,
+            backlog_s=pipeline.backlog.backlog_s(),
+            rows_written=pipeline.database_writer.rows_written,
             workers=pipeline.dispatcher.workers.ready,
-            database_fault=pipeline.scribe.fault,
+            database_fault=pipeline.database_writer.fault,
             disk_free_bytes=self._free_bytes,
             disk_hours_left=spare_bytes / rate / 3600 if rate else None,
             blocks_address=report.blocks_address if report else None,
         )
 
     def _launch(self, link: Endpoint) -> Launch:
-        errand = self._errand
+        mode = self._mode
         return Launch(
             "replay" if self._replaying else "acquire",
             str(self.rig.path),
             self.rig.document,
             link,
             self.pipeline.dispatcher.feed_endpoint,
-            expected=errand.expected,
-            playbacks=errand.playbacks,
-            pace=errand.pace,
+            expected=mode.expected,
+            playbacks=mode.playbacks,
+            pace=mode.pace,
         )
 
     def _acquisition_ended(self, cause: str | None) -> None:
@@ -218,7 +220,7 @@ class Service:
 
     def _observe(self, rows: list[Row]) -> None:
         live = self.pipeline.dispatcher.live
-        open_run_id = live.book.run_id if live else None
+        open_run_id = live.run_backlog.run_id if live else None
         # A replay's rows come in order, so none is late, though its run may have closed.
         self._watch.observe(rows, rows[0].run_id if rows and self._replaying else open_run_id)
 
@@ -238,7 +240,7 @@ class Service:
             if report and live and not self._replaying:
                 expected = live.expected()
                 self.pipeline.recent.keep_only(expected)
-                self._watch.tick(live.book.run_id, expected, self._faults(report))
+                self._watch.tick(live.run_backlog.run_id, expected, self._faults(report))
 
     def _faults(self, report: Report) -> dict[str, str | None]:
         control = report.control
@@ -246,7 +248,7 @@ class Service:
             "acquisition": None,
             "trip": control.cause if control.state == "tripped" else None,
             "rig": "; ".join(control.alarms) or None,
-            "recorder": report.recorder_fault or self.pipeline.clerk.fault,
+            "recorder": report.recorder_fault or self.pipeline.folder_writer.fault,
             **{f"source {source.name}": source.fault for source in report.sources},
         }
 

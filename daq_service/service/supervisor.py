@@ -15,13 +15,13 @@ from daq_service.acquisition.protocol import (
     HUNG_S,
     LAUNCHES,
     LINK_QUEUE,
-    NEWS,
+    REPORTS,
     REQUESTS,
-    Answer,
+    CommandAnswer,
     Failure,
     Launch,
     Report,
-    Request,
+    ServiceMessage,
 )
 from daq_service.control.loop import REPLY_LIFE_S
 from daq_service.control.messages import COMMAND_LIFE_S, Command, Reply
@@ -62,7 +62,9 @@ class Supervisor:
         self._movable = movable
         self._on_end = on_end
         self._reported_monotonic = -FRESH_S
-        self._commands: queue.SimpleQueue[tuple[Request, Future[Reply]]] = queue.SimpleQueue()
+        self._commands: queue.SimpleQueue[tuple[ServiceMessage, Future[Reply]]] = (
+            queue.SimpleQueue()
+        )
         self._numbers = count(1)
         self._shutdown: str | None = None
         self._leaving = threading.Event()
@@ -74,7 +76,7 @@ class Supervisor:
 
     def send(self, command: Command, sent_monotonic: float | None = None) -> Future[Reply]:
         answer: Future[Reply] = Future()
-        request = Request(sent_monotonic or time.monotonic(), next(self._numbers), command)
+        request = ServiceMessage(sent_monotonic or time.monotonic(), next(self._numbers), command)
         self._commands.put((request, answer))
         return answer
 
@@ -130,12 +132,12 @@ class Supervisor:
             # Time during which this process was itself frozen is not held against acquisition.
             silent_s, turned = silent_s + min(now - turned, 0.5), now
             for frames in waiting(link):
-                match NEWS.decode(frames[0].bytes):
+                match REPORTS.decode(frames[0].bytes):
                     case Report() as report:
                         self.last_report, self._reported_monotonic = report, now
                         silent_s, allowed_s = 0.0, SILENT_S
                         unwell = unwell or self._judge(report)
-                    case Answer(number, reply) if number in awaited:
+                    case CommandAnswer(number, reply) if number in awaited:
                         answer = awaited.pop(number)
                         if answer.set_running_or_notify_cancel():
                             answer.set_result(reply)
@@ -143,7 +145,7 @@ class Supervisor:
                         self.failure = (InputError if bad_input else OperationError)(text)
             if exit_code is not None:
                 planned = exit_code == 0 and (self._shutdown or launch.job == "replay")
-                return unwell or (None if planned else _obituary(exit_code))
+                return unwell or (None if planned else _exit_reason(exit_code))
             if silent_s > allowed_s:
                 return f"acquisition was silent for {allowed_s:.0f} s and was killed"
             while not self._commands.empty():
@@ -154,7 +156,9 @@ class Supervisor:
                     answer.set_result(_NOT_THERE)
             if now - beat >= HEARTBEAT_S:
                 beat = now
-                offer(link, [REQUESTS.encode(Request(now, shutdown=self._shutdown or unwell))])
+                offer(
+                    link, [REQUESTS.encode(ServiceMessage(now, shutdown=self._shutdown or unwell))]
+                )
 
     def _judge(self, report: Report) -> str | None:
         if report.refusal:
@@ -175,7 +179,7 @@ class Supervisor:
             log.error("standstill is NOT confirmed; check the rig, and use the emergency stop")
 
 
-def _obituary(exit_code: int) -> str:
+def _exit_reason(exit_code: int) -> str:
     if exit_code < 0:
         return f"acquisition was killed by signal {-exit_code}"
     return f"acquisition ended with exit code {exit_code}" if exit_code else "acquisition was ended"

@@ -16,21 +16,21 @@ def _for_every_channel(value: Any) -> Any:
 
 # One number, or a number for each channel with `default` for the rest.
 ByChannel = Annotated[dict[str, PositiveFloat], BeforeValidator(_for_every_channel)]
-Persistence = Annotated[float, Field(ge=0, le=30)]
+TripDelay = Annotated[float, Field(ge=0, le=30)]
 
 
 def limit_for(limits: Mapping[str, float], channel: str) -> float | None:
     return limits.get(channel, limits.get(EVERY_CHANNEL))
 
 
-class Persistences(Section):
+class TripDelays(Section):
     """How long each fault must last before it trips."""
 
-    vibration_s: Persistence = 0.3
-    current_s: Persistence = 0.5
-    overspeed_s: Persistence = 0.2
-    speed_error_s: Persistence = 2.0
-    sensor_s: Persistence = 1.0
+    vibration_s: TripDelay = 0.3
+    current_s: TripDelay = 0.5
+    overspeed_s: TripDelay = 0.2
+    speed_error_s: TripDelay = 2.0
+    sensor_s: TripDelay = 1.0
 
 
 class Limits(Section):
@@ -46,7 +46,7 @@ class Limits(Section):
     speed_error_rpm: PositiveFloat = 60.0
     standstill_rpm: float = Field(5.0, gt=0, le=60)
     coast_down_s: float = Field(10.0, ge=0, le=600)  # the longest that a free shaft runs on
-    persistence: Persistences = Persistences()
+    persistence: TripDelays = TripDelays()
 
     def speed_tolerance_rpm(self, speed_rpm: float) -> float:
         return max(self.speed_error_rpm, speed_rpm * self.speed_error_percent / 100)

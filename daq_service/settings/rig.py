@@ -240,7 +240,7 @@ def load_rig(path: Path, data_dir: Path | None = None) -> Rig:
     return Rig.from_document(root.value() | override, path.absolute())
 
 
-def deskbound_rig(path: Path | None, data_dir: Path | None) -> Rig:
+def offline_rig(path: Path | None, data_dir: Path | None) -> Rig:
     """For work on recordings: the rig file if there is one, or else just a data folder."""
     if path:
         return load_rig(path, data_dir)

@@ -10,7 +10,7 @@ from daq_service.recording.records import RunEnd, RunHeader, StepLog
 from daq_service.recording.space import bytes_per_second, free_bytes
 from daq_service.recording.writer import RunWriter, new_run_id
 from rigwatch_drivers.block import Block
-from rigwatch_simulators.campaign import SOURCE, Point, Specimen, Trial, point_s
+from rigwatch_simulators.campaign import SOURCE, CampaignPoint, Specimen, Trial, point_s
 from rigwatch_simulators.settings import SimulatorSettings
 
 _RIG_NAME = "simulated-dataset"
@@ -19,7 +19,7 @@ _RIG_NAME = "simulated-dataset"
 @dataclass(frozen=True, slots=True)
 class Campaign:
     specimens: Sequence[Specimen]
-    points: Sequence[Point]
+    points: Sequence[CampaignPoint]
     record_s: float
     settings: SimulatorSettings
     seed: int

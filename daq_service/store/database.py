@@ -15,7 +15,7 @@ from daq_service.recording.run import Run
 from daq_service.scoring.results import AlarmChange, Row, Scored
 from daq_service.store import tables
 from daq_service.store.errors import StoreError, UnusableDatabase
-from daq_service.store.link import Link, put
+from daq_service.store.link import DatabaseLink, put
 from daq_service.store.migrate import migrate
 from daq_service.store.record_rows import Storable, add_records, replace_edits
 from daq_service.store.result_rows import add_rows
@@ -37,7 +37,7 @@ class Store:
     """Thread-safe. A call that fails raises StoreError within seconds, and may be made again."""
 
     def __init__(self, url: str) -> None:
-        self.link = Link(url)
+        self.link = DatabaseLink(url)
         try:
             migrate(self.link)
         except StoreError:

@@ -29,7 +29,7 @@ _POSTGRESQL_OPTIONS = {
 }
 
 
-class Link:
+class DatabaseLink:
     """Thread-safe. Connects when first used, and again after a failure."""
 
     def __init__(self, address: str) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from sqlalchemy import Connection, inspect, text
 
 from daq_service.store.errors import UnusableDatabase
-from daq_service.store.link import Link
+from daq_service.store.link import DatabaseLink
 from daq_service.store.views import create_views, drop_views
 
 # The newest revision in migrations/. Knowing it spares every start the import of Alembic.
@@ -18,7 +18,7 @@ _ADVISORY_LOCK = int.from_bytes(b"rigwatch")
 _alembic = threading.Lock()  # it keeps its context in a global
 
 
-def migrate(link: Link) -> None:
+def migrate(link: DatabaseLink) -> None:
     with link.reading() as connection:
         if _is_current(connection, link.name):
             return

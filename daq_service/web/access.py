@@ -8,7 +8,7 @@ from pydantic import Field
 
 from daq_service.client.discovery import proof_of
 from daq_service.web.commands import Body
-from daq_service.web.context import SIGN_IN_PATH, Context
+from daq_service.web.context import SIGN_IN_PATH, WebContext
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +23,7 @@ class CodeBody(Body):
     path: str = Field(SIGN_IN_PATH, max_length=500)
 
 
-def access_routes(context: Context) -> APIRouter:
+def access_routes(context: WebContext) -> APIRouter:
     routes = APIRouter(tags=["access"])
     credentials = context.credentials
 

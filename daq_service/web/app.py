@@ -14,9 +14,9 @@ from starlette.types import ASGIApp
 from daq_service.errors import InputError, OperationError
 from daq_service.web.access import access_routes
 from daq_service.web.commands import command_routes
-from daq_service.web.context import Context
+from daq_service.web.context import WebContext
 from daq_service.web.downloads import download_routes
-from daq_service.web.guard import Guard
+from daq_service.web.guard import RequestGuard
 from daq_service.web.history import history_routes
 from daq_service.web.live import live_routes
 from daq_service.web.schedules import schedule_routes
@@ -39,7 +39,7 @@ class Api(FastAPI):
         return document
 
 
-def build_app(context: Context) -> ASGIApp:
+def build_app(context: WebContext) -> ASGIApp:
     app = Api(
         title="rigwatch",
         version=version("rigwatch"),
@@ -69,7 +69,7 @@ def build_app(context: Context) -> ASGIApp:
     async def page() -> FileResponse:
         return FileResponse(STATIC / "index.html")
 
-    return Guard(app, context)
+    return RequestGuard(app, context)
 
 
 async def _explain(request: Request, error: Exception) -> JSONResponse:

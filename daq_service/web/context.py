@@ -13,7 +13,7 @@ SIGN_IN_PATH = "/api/token"
 
 
 @dataclass(frozen=True, slots=True)
-class Context:
+class WebContext:
     service: "Service"
     credentials: Credentials
     freshness: Freshness

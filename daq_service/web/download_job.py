@@ -18,7 +18,7 @@ PRODUCT = "product"  # the folder that ends up holding the one file to send
 REFUSAL = "refusal.txt"
 
 
-class Job(BaseModel):
+class DownloadRequest(BaseModel):
     run: Path
     database_url: str
     folder: Path
@@ -28,7 +28,7 @@ class Job(BaseModel):
     compare: list[str] | None = None
 
 
-def _write_results(job: Job, out: Path) -> None:
+def _write_results(job: DownloadRequest, out: Path) -> None:
     from daq_service.formats.exporters.export import write_rows
     from daq_service.recording.run import open_run
     from daq_service.store.columns import ESTIMATE_COLUMNS
@@ -54,7 +54,7 @@ def _write_results(job: Job, out: Path) -> None:
         write_rows(path, ESTIMATE_COLUMNS, rows())
 
 
-def _write_samples(job: Job, out: Path) -> None:
+def _write_samples(job: DownloadRequest, out: Path) -> None:
     from daq_service.formats.exporters.export import export_run, span_part, step_parts
     from daq_service.formats.exporters.sinks import SINKS
     from daq_service.recording.run import open_run
@@ -76,7 +76,7 @@ def _write_samples(job: Job, out: Path) -> None:
         shutil.rmtree(parts)
 
 
-def _check_size(job: Job, size_bytes: int) -> None:
+def _check_size(job: DownloadRequest, size_bytes: int) -> None:
     if size_bytes > job.room_bytes:
         raise InputError(
             f"this is more than the {job.room_bytes / 1e9:.3g} GB that a download may take; "
@@ -85,7 +85,7 @@ def _check_size(job: Job, size_bytes: int) -> None:
 
 
 def main() -> None:
-    job = Job.model_validate_json(orders())
+    job = DownloadRequest.model_validate_json(orders())
     when_released(lambda: os._exit(1))
     if sys.platform != "win32":
         os.nice(10)

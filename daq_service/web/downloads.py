@@ -15,7 +15,7 @@ from daq_service.processes.children import Child
 from daq_service.recording.space import free_bytes
 from daq_service.service.service import Service
 from daq_service.web import download_job
-from daq_service.web.download_job import PRODUCT, REFUSAL, Export, Job
+from daq_service.web.download_job import PRODUCT, REFUSAL, DownloadRequest, Export
 from daq_service.web.history import run_folder
 
 LARGEST_BYTES = 10**9
@@ -24,7 +24,7 @@ SENDING_PATIENCE_S = 1800.0
 REPORT_POLICY = "sandbox allow-modals; default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
-class Product(FileResponse):
+class TemporaryFileResponse(FileResponse):
     """A file whose scratch folder goes, however the sending ends."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -41,12 +41,12 @@ def download_routes(service: Service) -> APIRouter:
     shutil.rmtree(scratch, ignore_errors=True)  # what a killed service left
     one_at_a_time = asyncio.Lock()
 
-    def prepare(run_id: str, order: dict[str, Any]) -> Job:
+    def prepare(run_id: str, order: dict[str, Any]) -> DownloadRequest:
         run, rig = run_folder(service, run_id), service.rig
         # A download must never be what fills the disk under a running test.
         spare_bytes = max(free_bytes(rig.data_dir) - rig.storage.reserve_bytes, 0)
         scratch.mkdir(exist_ok=True)
-        return Job(
+        return DownloadRequest(
             run=run,
             database_url=rig.database_url,
             folder=Path(tempfile.mkdtemp(dir=scratch)),
@@ -74,7 +74,9 @@ def download_routes(service: Service) -> APIRouter:
         """The page of `rigwatch runs report`. `compare`, given twice, names two models."""
         path = await make(request, run_id, kind="report", compare=compare)
         headers = {"Content-Security-Policy": REPORT_POLICY}
-        return Product(path, headers=headers, filename=path.name, content_disposition_type="inline")
+        return TemporaryFileResponse(
+            path, headers=headers, filename=path.name, content_disposition_type="inline"
+        )
 
     @routes.get("/export", response_class=Response)
     async def export(
@@ -82,7 +84,7 @@ def download_routes(service: Service) -> APIRouter:
     ) -> Response:
         """The estimates as CSV, or the samples, of the run or of one step. At most 1 GB."""
         path = await make(request, run_id, kind=format, step=step)
-        return Product(path, filename=path.name)
+        return TemporaryFileResponse(path, filename=path.name)
 
     return routes
 

@@ -11,7 +11,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from daq_service.client.discovery import STAMP_HEADER
-from daq_service.web.context import SIGN_IN_PATH, Context
+from daq_service.web.context import SIGN_IN_PATH, WebContext
 
 BODY_LIMIT_BYTES = 64 * 1024
 SCHEDULE_LIMIT_BYTES = 16 * 1024 * 1024  # a schedule carries its CSV profiles
@@ -29,8 +29,8 @@ SAFETY_HEADERS = {
 }
 
 
-class Guard:
-    def __init__(self, app: ASGIApp, context: Context) -> None:
+class RequestGuard:
+    def __init__(self, app: ASGIApp, context: WebContext) -> None:
         self._app = app
         self._context = context
         web = context.service.rig.web

@@ -9,7 +9,7 @@ from typing import Any
 
 from fastapi import APIRouter, HTTPException, Response
 
-from daq_service.control.schedule.check import Summary, load_checked, preview, summarise
+from daq_service.control.schedule.check import ScheduleSummary, load_checked, preview, summarise
 from daq_service.errors import InputError
 from daq_service.service.service import Service
 from daq_service.settings.schedule import QUANTITIES
@@ -20,9 +20,9 @@ MOST_FOLDERS = 1000
 
 
 @dataclass(frozen=True, slots=True)
-class Preview:
+class SchedulePreview:
     schedule: dict[str, Any]  # for /api/start, so that what starts is what was looked at
-    summary: Summary
+    summary: ScheduleSummary
     highest: dict[str, float]  # speed and load, exactly: the profile below is only sampled
     time_s: list[float]
     speed_rpm: list[float]
@@ -37,7 +37,7 @@ def schedule_routes(service: Service) -> APIRouter:
         """The schedule files, by their paths within the folder."""
         return sorted(_files(service.rig.schedules_dir), key=str.casefold)
 
-    @routes.get("/{name:path}", response_model=Preview)
+    @routes.get("/{name:path}", response_model=SchedulePreview)
     def schedule(name: str) -> Response:
         """One of them, checked against the rig, with its duration, size and profile."""
         rig = service.rig
@@ -58,7 +58,7 @@ def schedule_routes(service: Service) -> APIRouter:
             for quantity in QUANTITIES
         }
         summary = summarise(loaded, rig)
-        return JsonResponse(Preview(content, summary, highest, *preview(loaded, rig)))
+        return JsonResponse(SchedulePreview(content, summary, highest, *preview(loaded, rig)))
 
     return routes
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from daq_service.client.discovery import Announcement, announce
 from daq_service.errors import InputError, OperationError
-from daq_service.web.context import SIGN_IN_PATH, Context
+from daq_service.web.context import SIGN_IN_PATH, WebContext
 from daq_service.web.credentials import Credentials
 from daq_service.web.freshness import Freshness
 
@@ -36,7 +36,7 @@ class WebServer:
         host, port = self._socket.getsockname()[:2]
         scheme = "https" if certificate else "http"
         private = rig.web.behind_proxy or not ip_address(host).is_loopback
-        self._context = Context(service, credentials, Freshness(), scheme, port, private)
+        self._context = WebContext(service, credentials, Freshness(), scheme, port, private)
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         self.url = f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}"
         self._running: tuple[uvicorn.Server, threading.Thread] | None = None

@@ -44,7 +44,7 @@ _SETTLE_BLOCKS = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Point:
+class CampaignPoint:
     step: int
     repeat: int
     speed_rpm: float  # the set-point
@@ -59,9 +59,9 @@ class Point:
 
 def matrix(
     speeds_rpm: Sequence[float], loads_percent: Sequence[float], repeats: int
-) -> list[Point]:
+) -> list[CampaignPoint]:
     grid = itertools.product(range(1, repeats + 1), speeds_rpm, loads_percent)
-    return [Point(step, *point) for step, point in enumerate(grid, 1)]
+    return [CampaignPoint(step, *point) for step, point in enumerate(grid, 1)]
 
 
 def point_s(record_s: float) -> float:
@@ -85,7 +85,7 @@ class Trial:
         self._source = SimulatedSource(self._plant, SOURCE, settings)
         self.info = self._source.open()
 
-    def visit(self, point: Point, record_s: float) -> Iterator[tuple[Conditions, Samples]]:
+    def visit(self, point: CampaignPoint, record_s: float) -> Iterator[tuple[Conditions, Samples]]:
         """The blocks that settle at a point, and then those that record it."""
         self._plant.supply(self._plant.now(), point.speed_rpm, rpm_per_s=1e5)
         self._plant.brake(point.load_percent)

@@ -9,7 +9,7 @@ import numpy as np
 from rigwatch_simulators.clock import Clock, WallClock
 from rigwatch_simulators.faults import FaultValue, fault_value
 from rigwatch_simulators.settings import DamageKind, SimulationSettings
-from rigwatch_simulators.track import Floats, Track
+from rigwatch_simulators.track import Floats, Timeline
 
 POLE_PAIRS = 2
 PINION_TEETH = 30
@@ -31,7 +31,7 @@ def motor_amps(load: Floats | float) -> Floats:
 
 
 @dataclass(frozen=True, slots=True)
-class Motion:
+class PlantState:
     """The machine at each of n instants."""
 
     shaft_hz: Floats
@@ -68,12 +68,12 @@ class Plant:
     def _begin_at(self, shaft_hz: float) -> None:
         field_hz = shaft_hz / (1 - slip(self._load_target))
         self._supply = (field_hz, _COAST_HZ_PER_S) if field_hz else None
-        self._field_hz = Track(field_hz)
-        self._shaft_hz = Track(shaft_hz)
-        self._load = Track(self._load_target)
-        self._excitation = Track(float(field_hz > 0))
-        self._running = Track(float(field_hz > 0))
-        self._shake = Track(1.0)
+        self._field_hz = Timeline(field_hz)
+        self._shaft_hz = Timeline(shaft_hz)
+        self._load = Timeline(self._load_target)
+        self._excitation = Timeline(float(field_hz > 0))
+        self._running = Timeline(float(field_hz > 0))
+        self._shake = Timeline(1.0)
 
     def now(self) -> float:
         return self.clock.now() - self._epoch
@@ -136,12 +136,12 @@ class Plant:
     def amps(self) -> float:
         return float(motor_amps(self.load)) * self._excitation.value(self.now())
 
-    def motion(self, times_s: Floats) -> Motion:
+    def motion(self, times_s: Floats) -> PlantState:
         """At ascending times, none of them in the future."""
         with self.lock:
             self.before_looking()
             load = self._load.values(times_s)
-            return Motion(
+            return PlantState(
                 shaft_hz=self._shaft_hz.values(times_s),
                 shaft_turns=self._shaft_hz.integrals(times_s),
                 supply_turns=POLE_PAIRS * self._field_hz.integrals(times_s),

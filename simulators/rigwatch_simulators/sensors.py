@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from rigwatch_drivers.block import Channel, Samples
-from rigwatch_simulators.plant import Motion, Plant
+from rigwatch_simulators.plant import Plant, PlantState
 from rigwatch_simulators.vibration import (
     MODE_DAMPING,
     MODES_HZ,
@@ -51,7 +51,7 @@ def _noise_loops(rate_hz: float, coloured: bool) -> list[Samples]:
 
 
 @dataclass(frozen=True, slots=True)
-class Probe:
+class SimulatedSensor:
     """One sensor."""
 
     channel: Channel
@@ -61,7 +61,9 @@ class Probe:
 class Sensors:
     """Accelerometers take the four mountings in turn, and currents the three phases."""
 
-    def __init__(self, plant: Plant, name: str, rate_hz: float, probes: Sequence[Probe]) -> None:
+    def __init__(
+        self, plant: Plant, name: str, rate_hz: float, probes: Sequence[SimulatedSensor]
+    ) -> None:
         self._plant = plant
         self._rate_hz = rate_hz
         self._probes = probes
@@ -128,7 +130,7 @@ class Sensors:
             np.clip(row, -channel.full_scale, channel.full_scale, out=row)
 
 
-def _phase_currents(motion: Motion) -> Samples:
+def _phase_currents(motion: PlantState) -> Samples:
     """(3, n) amperes. Torque ripple from the shaft and a broken tooth shows as sidebands."""
     ripple = 1 + 0.002 * np.sin(radians(motion.shaft_turns)) + 0.05 * tooth_in_mesh(motion)
     peak = (np.sqrt(2) * motion.amps).astype(np.float32) * ripple
@@ -137,7 +139,7 @@ def _phase_currents(motion: Motion) -> Samples:
     return np.asarray(peak * wave * np.array([[1.0], [0.996], [1.003]], np.float32))
 
 
-def _pulses(motion: Motion, per_turn: int) -> Samples:
+def _pulses(motion: PlantState, per_turn: int) -> Samples:
     """A square wave with sloping edges. Its first rising edge is a quarter pulse from the start."""
     wave = -np.cos(radians(per_turn * motion.shaft_turns))
     return np.asarray(_TACHOMETER_V * np.clip(0.5 + 10 * wave, 0, 1))

@@ -5,7 +5,7 @@ import math
 from rigwatch_drivers.block import Samples, SourceInfo
 from rigwatch_drivers.errors import DeviceError
 from rigwatch_simulators.plant import Plant
-from rigwatch_simulators.sensors import Probe, Sensors
+from rigwatch_simulators.sensors import Sensors, SimulatedSensor
 from rigwatch_simulators.settings import SimulatedLoadSettings, SimulatorSettings
 
 BLOCK_S = 0.1
@@ -16,7 +16,7 @@ class SimulatedSource:
         self._plant = plant
         self._settings = settings
         probes = [
-            Probe(
+            SimulatedSensor(
                 channel.describe(key, channel.range_v or (5 if channel.is_iepe else 10)),
                 channel.counter,
             )

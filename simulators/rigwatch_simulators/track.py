@@ -20,7 +20,7 @@ class _Piece(NamedTuple):
     area: float  # the integral up to start_s
 
 
-class Track:
+class Timeline:
     """Nothing is stepped, so a simulated week costs no more than a second does."""
 
     def __init__(self, value: float = 0.0) -> None:

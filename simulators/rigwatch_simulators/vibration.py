@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rigwatch_drivers.block import Samples
-from rigwatch_simulators.plant import GEAR_TEETH, PINION_TEETH, Motion
+from rigwatch_simulators.plant import GEAR_TEETH, PINION_TEETH, PlantState
 from rigwatch_simulators.settings import DamageKind
 from rigwatch_simulators.track import Floats
 
@@ -42,13 +42,13 @@ def radians(turns: Floats) -> Samples:
     return (2 * np.pi * (turns - np.floor(turns))).astype(np.float32)
 
 
-def forcing(motion: Motion) -> Floats:
+def forcing(motion: PlantState) -> Floats:
     """How hard the machine is shaken: 0 at rest, 1 at 900 rpm and a third of full load."""
     speed = np.minimum(motion.shaft_hz / 15, 2.0)
     return speed * (0.5 + 0.5 * speed) * (0.8 + 0.6 * motion.load) * motion.shake
 
 
-def tooth_in_mesh(motion: Motion) -> Samples:
+def tooth_in_mesh(motion: PlantState) -> Samples:
     """Rises to the tooth damage once a turn, as the broken tooth passes."""
     nearness = (1 + np.cos(radians(motion.shaft_turns))) / 2
     severity = motion.damage.get("tooth", 0.0)
@@ -67,7 +67,7 @@ class Vibration:
         self._chance = np.random.default_rng([seed, 1]).standard_normal((2, 8191)).clip(-3, 3)
         self._paths = _transmission_paths()
 
-    def render(self, motion: Motion) -> Samples:
+    def render(self, motion: PlantState) -> Samples:
         """(MOUNTINGS, n), of which the first `memory` samples lack earlier impacts."""
         force = forcing(motion)
         modes = np.zeros((len(MODES_HZ), len(force) + self.memory), np.float32)
@@ -79,7 +79,7 @@ class Vibration:
         rows = [*self._tones(motion, force.astype(np.float32)), *modes[:, : len(force)]]
         return self._paths @ np.array(rows)
 
-    def _tones(self, motion: Motion, force: Samples) -> list[Samples]:
+    def _tones(self, motion: PlantState, force: Samples) -> list[Samples]:
         """The sine and the cosine of each tone."""
         tones = [(g * force, radians(order * motion.shaft_turns)) for order, g in _SHAFT_TONES]
         passing = tooth_in_mesh(motion)

@@ -5,7 +5,7 @@ import pytest
 import yaml
 from scipy.io import savemat
 
-from daq_service.scoring.diagnosis import Watched
+from daq_service.scoring.diagnosis import ChannelDiagnosis
 from rigwatch_models.monitor import Finding, Result
 from tests.harness import rigwatch
 from tests.models.diagnostics.signals import DEFECTS, GEARBOX, MESH, RATE, strikes, tones, turns_at
@@ -112,7 +112,7 @@ def test_bad_input_gets_a_remedy(recording, options, remedy):
     ],
 )
 def test_a_weak_finding_must_come_again(strengths, since):
-    watched = Watched(task=None)
+    watched = ChannelDiagnosis(task=None)
     for window, strength in enumerate(strengths):
         watched.add(
             window, Result(findings=(Finding("outer", "b", strength, ()),) * bool(strength))

@@ -3,8 +3,8 @@
 from daq_service.control.bounds import Bounds
 from daq_service.control.messages import Order, Start
 from daq_service.control.progress import conditions_of
-from daq_service.control.schedule.step_timer import Plant
-from daq_service.control.sequencer import Moment, Sequencer
+from daq_service.control.schedule.step_timer import MachineState
+from daq_service.control.sequencer import Instant, Sequencer
 from daq_service.recording.records import StepLog
 from daq_service.settings.limits import Limits
 from daq_service.settings.schedule import Schedule
@@ -28,7 +28,7 @@ class PaperRig:
 
     @property
     def now(self):
-        return Moment(self.now_s, round(self.now_s * 1e9))
+        return Instant(self.now_s, round(self.now_s * 1e9))
 
     @property
     def state(self):
@@ -36,7 +36,7 @@ class PaperRig:
 
     @property
     def plant(self):
-        return Plant(self.speed_rpm, self.speed_rpm == 0, self.waiting_for, rms=self.rms)
+        return MachineState(self.speed_rpm, self.speed_rpm == 0, self.waiting_for, rms=self.rms)
 
     @property
     def conditions(self):

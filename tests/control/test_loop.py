@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from daq_service.control.interlocks import mixture_fault
-from daq_service.control.journal import DIED, FILE_NAME, Entry, read_entry, write_entry
+from daq_service.control.journal import DIED, FILE_NAME, JournalEntry, read_entry, write_entry
 from daq_service.control.loop import Controller
 from daq_service.control.messages import Order, SetPoint, Start
 from daq_service.control.safe_state import make_safe
@@ -24,7 +24,7 @@ LONG = BRIEF | {"record_s": 600}
 
 
 class Desk:
-    """A rig with no source, and the Host that its loop reports to."""
+    """A rig with no source, and the recorder port that its loop reports to."""
 
     def __init__(self, folder):
         drive = {"driver": "simulator", "ramp_rpm_per_s": 6000}
@@ -101,7 +101,7 @@ def test_a_schedule_runs_and_leaves_no_marker(desk):
     assert [r.step for r in desk.records if isinstance(r, StepLog) and r.completed] == [1, 2, 3]
     assert max(r.commanded_rpm for r in desk.records if isinstance(r, DriveLog)) == 480
     desk.shut_down()
-    assert read_entry(desk.rig.data_dir) == Entry()
+    assert read_entry(desk.rig.data_dir) == JournalEntry()
 
 
 def test_the_motor_waits_for_the_marker_to_be_on_disk(desk):
@@ -118,7 +118,7 @@ def test_the_motor_waits_for_the_marker_to_be_on_disk(desk):
 
 @pytest.mark.parametrize("content", [b'{"started": true}', b"", b'{"format_version": 2}'])
 def test_a_marker_or_a_damaged_latch_means_tripped(desk, content):
-    write_entry(desk.rig.data_dir, Entry())
+    write_entry(desk.rig.data_dir, JournalEntry())
     (desk.rig.data_dir / FILE_NAME).write_bytes(content)
     desk.launch()
     assert "reset" in desk.ask(SetPoint(600), accepted=False)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from daq_service.cli.prepare import EXAMPLES
 from daq_service.control.messages import Start
 from daq_service.control.schedule.check import load_checked, preview, summarise
-from daq_service.control.schedule.points import Plan
+from daq_service.control.schedule.points import SchedulePlan
 from daq_service.errors import InputError
 from daq_service.settings.rig import load_rig
 from daq_service.settings.schedule import Schedule, load_schedule
@@ -19,7 +19,7 @@ MATRIX = {"speed_rpm": [480, 720, 900], "load_percent": [0, 30, 60], "repeats": 
 
 
 def points_of(written):
-    plan = Plan(written, 50.0)
+    plan = SchedulePlan(written, 50.0)
     return [plan.at(index)[0] for index in range(plan.totals.items)]
 
 
@@ -71,7 +71,10 @@ def unrolled(steps):
 
 @given(st.lists(nested, min_size=1, max_size=3))
 def test_loops_equal_their_unrolled_form(steps):
-    looped, flat = Plan(schedule(*steps), 50.0), Plan(schedule(*unrolled(steps)), 50.0)
+    looped, flat = (
+        SchedulePlan(schedule(*steps), 50.0),
+        SchedulePlan(schedule(*unrolled(steps)), 50.0),
+    )
     assert looped.totals.items == flat.totals.items
     assert looped.totals.duration_s == pytest.approx(flat.totals.duration_s)
     for index in range(flat.totals.items):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from daq_service.control.sensor_interlocks import Duty, SensorWatch
+from daq_service.control.sensor_interlocks import MotorState, SensorInterlocks
 from daq_service.settings.limits import Limits
 from rigwatch_drivers.block import Channel, SourceInfo
 
@@ -14,7 +14,7 @@ CHANNELS = (
 LIMITS = Limits(
     vibration_rms_g={"default": 2, "y": 40}, vibration_peak_g={"z": 20}, current_rms_a=5
 )
-RUNNING = Duty(turning=True, current_a=3.0)
+RUNNING = MotorState(turning=True, current_a=3.0)
 
 
 def block(z_g=1.0, u_a=3.0, y_g=1.0):
@@ -25,7 +25,9 @@ def block(z_g=1.0, u_a=3.0, y_g=1.0):
 
 
 def first_trip(blocks, duty=RUNNING, settle_s=0.0):
-    watch = SensorWatch(SourceInfo("s", RATE, CHANNELS, settle_s=settle_s), LIMITS, guarding=True)
+    watch = SensorInterlocks(
+        SourceInfo("s", RATE, CHANNELS, settle_s=settle_s), LIMITS, guarding=True
+    )
     causes = [watch.observe(samples, duty) for samples in blocks]
     return next(((count, cause) for count, cause in enumerate(causes, 1) if cause), None)
 
@@ -57,9 +59,9 @@ def test_a_fault_that_comes_and_goes_adds_up():
 
 
 def test_ramps_and_standstill_are_allowed_for():
-    assert first_trip([block(u_a=7)] * 20, Duty(ramping=True)) is None
-    assert first_trip([block(u_a=8)] * 20, Duty(ramping=True)) is not None
-    assert first_trip([block(0.001, 0, 0.001)] * 20, Duty()) is None
+    assert first_trip([block(u_a=7)] * 20, MotorState(ramping=True)) is None
+    assert first_trip([block(u_a=8)] * 20, MotorState(ramping=True)) is not None
+    assert first_trip([block(0.001, 0, 0.001)] * 20, MotorState()) is None
 
 
 def test_settling_sensors_are_not_judged():

@@ -57,7 +57,7 @@ def test_a_trip_keeps_its_first_cause_and_its_place():
     assert rig.effects[-1] == EndRun("tripped", "first")
     assert "first" in rig.command("resume").text
 
-    relaunched = PaperRig(tripped="first", bookmark=rig.sequencer.course.bookmark)
+    relaunched = PaperRig(tripped="first", bookmark=rig.sequencer.cursor.bookmark)
     relaunched.command("reset")
     relaunched.tick(100)
     assert (relaunched.state, relaunched.speed_rpm) == ("idle", 0)
@@ -69,7 +69,7 @@ def test_a_trip_keeps_its_first_cause_and_its_place():
 def test_a_bookmark_is_held_to_the_limits_of_today():
     rig = PaperRig()
     rig.start(POINT)
-    slower = PaperRig(replace(BOUNDS, max_speed_rpm=500), bookmark=rig.sequencer.course.bookmark)
+    slower = PaperRig(replace(BOUNDS, max_speed_rpm=500), bookmark=rig.sequencer.cursor.bookmark)
     assert "beyond the rig's limit" in slower.command("resume").text
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from daq_service.control.shaft_check import Shaft
+from daq_service.control.shaft_check import ShaftCheck
 from daq_service.settings.limits import Limits
 from rigwatch_drivers.protocols import DriveReading
 from rigwatch_models.signal.tachometer import Tachometer
@@ -16,7 +16,7 @@ READY = DriveReading(0x0607, 0.0, enabled=True, bus_control=True, tripped=False)
 
 class Watched:
     def __init__(self, maybe_turning=False):
-        self.shaft = Shaft(Limits(), 1500, maybe_turning=maybe_turning)
+        self.shaft = ShaftCheck(Limits(), 1500, maybe_turning=maybe_turning)
         self.now_s = 0.0
 
     def see(self, commanded_rpm, speed_rpm, tachometer_rpm=None, **status):

@@ -8,7 +8,7 @@ import pytest
 
 from daq_service.cli.dataset_options import load
 from daq_service.datasets.loading import load_examples
-from daq_service.datasets.request import Request
+from daq_service.datasets.request import DatasetRequest
 from daq_service.errors import InputError
 from daq_service.formats.exporters.export import step_parts
 from daq_service.formats.exporters.per_step import export_steps
@@ -29,7 +29,7 @@ def two_speeds(tmp_path_factory):
 
 
 def test_a_model_that_fails_between_two_speeds_still_gives_their_severities(two_speeds):
-    examples = load_examples([two_speeds], Request())
+    examples = load_examples([two_speeds], DatasetRequest())
     fitted = fit("svm", examples)
     severities = fitted.predict(examples).severity
     for level in (0, 50, 100):
@@ -40,7 +40,7 @@ def test_a_model_that_fails_between_two_speeds_still_gives_their_severities(two_
 def test_runs_are_named_by_their_ids(two_speeds, monkeypatch):
     monkeypatch.chdir(two_speeds.parent)
     first, second, _ = list_runs(two_speeds / "runs")
-    examples = load([Path(run.name[-6:]) for run in (first, second)], Request())
+    examples = load([Path(run.name[-6:]) for run in (first, second)], DatasetRequest())
     assert set(examples.column("run")) == {first.name, second.name}
 
 
@@ -54,11 +54,11 @@ def test_an_export_by_step_gives_the_examples_of_its_run(tmp_path, monkeypatch, 
     monkeypatch.setattr("tests.runs.signal", _noise)
     run = full_run(tmp_path / "runs")  # two sources, and three kinds of channel
     export_steps(step_parts(open_run(run)), tmp_path / "steps", form)
-    request = Request("samples", read=ReadOptions(channels), window=171, hop=171)
+    request = DatasetRequest("samples", read=ReadOptions(channels), window=171, hop=171)
     recorded, exported = (load_examples([path], request) for path in (run, tmp_path / "steps"))
     assert len(recorded) == 20
     assert np.array_equal(exported.features, recorded.features)
     assert np.array_equal(exported.speeds_rpm, recorded.speeds_rpm)
     assert set(exported.column("rpm")) == {"300", "600"}
     with pytest.raises(InputError, match="holds no x; choose among z, i u, tach"):
-        load_examples([tmp_path / "steps"], Request(read=ReadOptions(("x",))))
+        load_examples([tmp_path / "steps"], DatasetRequest(read=ReadOptions(("x",))))

@@ -7,7 +7,7 @@ import pytest
 
 from daq_service.datasets import cache, extraction
 from daq_service.datasets.loading import load_examples
-from daq_service.datasets.request import Request
+from daq_service.datasets.request import DatasetRequest
 from daq_service.errors import InputError
 from daq_service.formats.readers.reading import ReadOptions
 from daq_service.recording.annotations import Edit, append_annotation
@@ -28,7 +28,9 @@ def load(tmp_path):
 
     def load(*lines, **request):
         (tmp_path / "set.csv").write_text("\n".join(lines) + "\n", encoding="utf-8")
-        return load_examples([tmp_path / "set.csv"], Request(**{"window": WINDOW, **request}))
+        return load_examples(
+            [tmp_path / "set.csv"], DatasetRequest(**{"window": WINDOW, **request})
+        )
 
     return load
 
@@ -38,7 +40,7 @@ def load(tmp_path):
     [("rpm=600,840.0", {600, 840}), ("RPM != 600", {720, 840}), ("rpm<=720", {600, 720})],
 )
 def test_where_selects_rows(campaign, where, speeds):
-    examples = load_examples([campaign], Request(where=(where,), window=WINDOW))
+    examples = load_examples([campaign], DatasetRequest(where=(where,), window=WINDOW))
     assert set(examples.speeds_rpm) == speeds
 
 
@@ -53,7 +55,7 @@ def test_where_selects_rows(campaign, where, speeds):
 )
 def test_a_wrong_where_is_named(campaign, where, cause):
     with pytest.raises((InputError, ModelError), match=cause):
-        load_examples([campaign], Request(where=(where,)))
+        load_examples([campaign], DatasetRequest(where=(where,)))
 
 
 def test_a_spreadsheet_s_manifest_equals_a_clean_one(load):
@@ -127,12 +129,12 @@ def test_a_file_is_read_again_only_when_it_changes(load, tmp_path, monkeypatch):
 def test_the_cache_drops_only_old_entries_and_mends_cut_ones(load, tmp_path, monkeypatch):
     monkeypatch.setenv("RIGWATCH_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(cache, "MAX_BYTES", 0)
-    (old,) = load(HEAD, "a.npy,x,8000").shelf.parts
+    (old,) = load(HEAD, "a.npy,x,8000").feature_store.parts
     os.utime(old, (0, 0))
     examples = load(HEAD, "b.npy,x,8000")
     features = examples.features
     assert not old.exists()
-    os.truncate(examples.shelf.parts[0], 100)
+    os.truncate(examples.feature_store.parts[0], 100)
     assert np.array_equal(load(HEAD, "b.npy,x,8000").features, features)
 
 
@@ -140,10 +142,10 @@ def test_images_stay_on_disk(tmp_path):
     np.save(tmp_path / "long.npy", np.tile(vibration("pit1", 600), 64))
     (tmp_path / "set.csv").write_text(f"{HEAD}\nlong.npy,x,{RATE}")
     tracemalloc.start()
-    examples = load_examples([tmp_path / "set.csv"], Request("wavelet-image", hop=1024))
+    examples = load_examples([tmp_path / "set.csv"], DatasetRequest("wavelet-image", hop=1024))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 0.5 * len(examples) * examples.shelf.width * 4
+    assert peak < 0.5 * len(examples) * examples.feature_store.width * 4
 
 
 def table_lines(count=40):
@@ -174,7 +176,7 @@ def test_runs_give_their_recorded_steps_with_people_s_edits(tmp_path):
     rigwatch("simulate", "dataset", tmp_path, *options.split(), "--accelerometers=2", "--currents")
     healthy, _ = list_runs(tmp_path / "runs")
     append_annotation(healthy, Edit(step=1, repeat=1, exclude=True))
-    examples = load_examples([tmp_path], Request(window=5120, hop=5120))
+    examples = load_examples([tmp_path], DatasetRequest(window=5120, hop=5120))
     assert examples.simulated
     assert examples.remarks == ("left out 1 excluded step(s)",)
     assert len(set(examples.groups)) == 7
@@ -184,16 +186,18 @@ def test_runs_give_their_recorded_steps_with_people_s_edits(tmp_path):
     np.testing.assert_allclose(examples.speeds_rpm, examples.column("speed").astype(int), rtol=0.03)
 
     read = ReadOptions(channels=("accel_2", "current_u"))
-    mixed = load_examples([tmp_path], Request(read=read, where=("speed=900",)))
+    mixed = load_examples([tmp_path], DatasetRequest(read=read, where=("speed=900",)))
     assert [(i.name, i.unit) for i in mixed.signal.inputs] == [("accel_2", "g"), ("current_u", "A")]
 
 
 def test_files_in_another_unit_are_converted(tmp_path):
     manifest = write_campaign(tmp_path, ["pit1"], [600, 720])
-    expected = load_examples([manifest], Request()).features
+    expected = load_examples([manifest], DatasetRequest()).features
     np.save(tmp_path / "pit1_720.npy", 1000 * vibration("pit1", 720))
     manifest.write_text(manifest.read_text().removesuffix("g\n") + "mg\n")
-    np.testing.assert_allclose(load_examples([manifest], Request()).features, expected, rtol=1e-2)
+    np.testing.assert_allclose(
+        load_examples([manifest], DatasetRequest()).features, expected, rtol=1e-2
+    )
 
 
 def test_a_machine_that_stops_in_a_file_is_not_learnt_as_running(load, tmp_path):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from rigwatch_drivers.errors import DeviceError, DeviceSetupError
 from rigwatch_drivers.fc302.alarms import in_words
-from rigwatch_drivers.fc302.checks import Scale
+from rigwatch_drivers.fc302.checks import ReferenceScale
 from tests.harness import wait_for
 
 RUN, STOP, COAST = 0x047C, 0x043C, 0x0434
@@ -74,7 +74,7 @@ def test_reference_follows_the_drives_own_scale(on_drive, parameters):
 
 @given(st.floats(-1e6, 1e6), st.floats(1, 30_000))
 def test_reference_never_wraps_into_reverse(speed_rpm, full_rpm):
-    assert 0 <= Scale(full_rpm, 1).reference(speed_rpm) <= 0x4000
+    assert 0 <= ReferenceScale(full_rpm, 1).reference(speed_rpm) <= 0x4000
 
 
 WRONG = {

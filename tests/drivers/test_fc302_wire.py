@@ -10,7 +10,7 @@ import pytest
 
 from rigwatch_drivers.errors import DeviceError, DeviceSetupError
 from rigwatch_drivers.fc302.drive import Fc302Drive
-from rigwatch_drivers.fc302.link import Link, LostFrameError, RefusedError
+from rigwatch_drivers.fc302.link import LostFrameError, ModbusLink, RefusedError
 from rigwatch_drivers.fc302.parameters import read_parameter
 from rigwatch_drivers.fc302.process_data import ProcessData
 from rigwatch_drivers.fc302.settings import Fc302Settings
@@ -54,7 +54,7 @@ def scripted(held):
         held.callback(os.close, ours)
         held.callback(os.close, theirs)
         held.callback(thread.join)
-        link = Link(serial_settings(os.ttyname(theirs), reply_timeout_s=timeout_s))
+        link = ModbusLink(serial_settings(os.ttyname(theirs), reply_timeout_s=timeout_s))
         held.enter_context(closing(link)).open()
         return link, heard
 
@@ -119,7 +119,7 @@ def test_a_reply_of_the_wrong_width_is_no_value(scripted):
 def test_a_late_reply_is_not_taken_for_the_next_one(on_drive):
     """pymodbus pull request 2636. Both parameters have one register, so only time tells."""
     bench, _ = on_drive("gateway")
-    with closing(Link(bench.drive_settings)) as link:
+    with closing(ModbusLink(bench.drive_settings)) as link:
         link.open()
         bench.inject("late_replies", 1.2)
         with pytest.raises(LostFrameError):

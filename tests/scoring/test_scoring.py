@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from daq_service.recording.run import trim
 from daq_service.scoring.jobs import Job, score_job
 from daq_service.scoring.slicing import Slicer
-from daq_service.scoring.tasks import Recipe, Task, builtin_tasks, bundle_tasks
+from daq_service.scoring.tasks import MonitorSpec, Task, builtin_tasks, bundle_tasks
 from daq_service.settings.bundles import load_bundle
 from rigwatch_drivers.block import Block, Channel, Conditions, SourceInfo
 
@@ -52,8 +52,8 @@ def test_indicators_are_kept_whatever_the_status():
 
 
 def test_a_monitor_that_cannot_be_built_gives_error_rows():
-    recipe = Recipe("bundle", "gone@0", 51_200, INFO.channels, bundle="no/such/folder")
-    result = score(Task("s", recipe, ((0,),), ("z",)), 8192, NOISE, STEADY)
+    monitor_spec = MonitorSpec("bundle", "gone@0", 51_200, INFO.channels, bundle="no/such/folder")
+    result = score(Task("s", monitor_spec, ((0,),), ("z",)), 8192, NOISE, STEADY)
     assert (result.status, "no such folder" in result.detail) == ("error", True)
 
 
@@ -64,7 +64,7 @@ def test_a_monitor_that_cannot_be_built_gives_error_rows():
     st.integers(0, 200),
 )
 def test_reading_back_in_two_parts_gives_the_live_windows(pieces, length, hop, border):
-    task = Task("s", Recipe("indicators", "i@0", 1000, INFO.channels), ((0,),), ("z",))
+    task = Task("s", MonitorSpec("indicators", "i@0", 1000, INFO.channels), ((0,),), ("z",))
     blocks, first = [], 0
     for count, speed, recorded in pieces:
         conditions = Conditions(speed_rpm=100.0 * speed, step=speed, recorded=recorded)

@@ -14,7 +14,7 @@ from rigwatch_simulators.plant import Plant
 from rigwatch_simulators.sensors import COUNTER_PERIOD
 from rigwatch_simulators.settings import SimulationSettings, SimulatorSettings
 from rigwatch_simulators.source import SimulatedSource
-from rigwatch_simulators.track import Track
+from rigwatch_simulators.track import Timeline
 
 RATE = 51_200
 KINDS = ("accelerometer", "current", "current", "current", "tachometer", "voltage")
@@ -69,7 +69,7 @@ def test_a_seed_repeats_and_channels_have_noise_of_their_own():
 
 @given(st.lists(st.tuples(st.floats(0, 2), st.floats(0, 30), st.floats(0.5, 50)), max_size=6))
 def test_a_tracks_integral_is_the_area_under_it(moves):
-    track, time_s = Track(5.0), 0.0
+    track, time_s = Timeline(5.0), 0.0
     for wait_s, target, rate in moves:
         time_s += wait_s
         track.steer(time_s, target, rate)

@@ -87,10 +87,10 @@ def assert_scored_once(data):
     for run in runs(data):
         expected = []
         for task, owned in attached_tasks(run.path):
-            if task.recipe.kind == "bundle":
-                monitor = monitor_for(task.recipe)
+            if task.monitor_spec.kind == "bundle":
+                monitor = monitor_for(task.monitor_spec)
                 expected += [
-                    (name, task.recipe.model, start)
+                    (name, task.monitor_spec.model, start)
                     for first, end in run.held(task.source)
                     for start in range(first, end - monitor.length + 1, monitor.hop)
                     if any(low <= start < high for low, high in owned)

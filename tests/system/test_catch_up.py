@@ -28,7 +28,7 @@ if "daq_service.scoring.worker" in sys.orig_argv:
     score_job = scoring.score_job
     def crash_on_one_window(job, samples):
         starts = [job.contexts[index].first_sample for index in job.context_of]
-        if job.recipe.kind == "bundle" and 8192 in starts:
+        if job.monitor_spec.kind == "bundle" and 8192 in starts:
             with open(os.environ["CRASH_LOG"], "a") as log:
                 print(len(starts), file=log)
             os._exit(139)

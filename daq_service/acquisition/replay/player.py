@@ -7,7 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from daq_service.acquisition.feed import Feed
-from daq_service.acquisition.protocol import Entry, Launch, Playback, Report, Request, refusal
+from daq_service.acquisition.protocol import (
+    FeedRecord,
+    Launch,
+    Playback,
+    Report,
+    ServiceMessage,
+    refusal,
+)
 from daq_service.acquisition.replay.source import Pace
 from daq_service.control.messages import ControlStatus, Reply
 from daq_service.formats.readers.reading import open_recording
@@ -37,7 +44,7 @@ class Player:
         """Raises whatever ended the playback early."""
         return self._playing.done() and self._playing.result()
 
-    def handle(self, request: Request) -> Future[Reply] | None:
+    def handle(self, request: ServiceMessage) -> Future[Reply] | None:
         return refusal("A replay has no motor; end it with Ctrl-C.") if request.command else None
 
     def report(self) -> Report:
@@ -108,7 +115,7 @@ class Player:
             self._wait_for_room()
             self._feed.block(run_id, info, block, time.monotonic())
 
-    def _announce(self, run_id: str, entry: Entry) -> None:
+    def _announce(self, run_id: str, entry: FeedRecord) -> None:
         self._wait_for_room()
         self._feed.entry(run_id, entry)
 

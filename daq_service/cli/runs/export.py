@@ -7,11 +7,11 @@ import typer
 
 from daq_service.cli.options import Channels, DataDir, Json, finite
 from daq_service.cli.output import print_json, printable, progress
-from daq_service.cli.runs.locating import Archive, RigOption, RunName, RunNames
+from daq_service.cli.runs.locating import RigOption, RunLocator, RunName, RunNames
 from daq_service.errors import InputError
 
 if TYPE_CHECKING:
-    from daq_service.formats.exporters.export import Part
+    from daq_service.formats.exporters.export import ExportPart
     from daq_service.formats.readers.description import Description
     from daq_service.formats.readers.reading import RunView
     from daq_service.recording.run import Run
@@ -66,7 +66,7 @@ def export(
         raise InputError("--pattern names the files of --per-step; give both")
     if len(names) > 1 and not (per_step or estimates):
         raise InputError("several runs need --per-step or --estimates; or export them one by one")
-    archive, options = Archive(rig, data), ReadOptions(tuple(channel or ()))
+    archive, options = RunLocator(rig, data), ReadOptions(tuple(channel or ()))
     if estimates:
         if per_step or spanned or (form or "csv").lower() != "csv":
             raise InputError("--estimates writes one CSV file; narrow it with --step or --channel")
@@ -93,7 +93,7 @@ def export(
         _print_file(path, description, json)
 
 
-def _one_part(run: "Run", step: int | None, start: float | None, end: float | None) -> "Part":
+def _one_part(run: "Run", step: int | None, start: float | None, end: float | None) -> "ExportPart":
     from daq_service.formats.exporters.export import span_part, step_parts
 
     if step is None:
@@ -104,7 +104,7 @@ def _one_part(run: "Run", step: int | None, start: float | None, end: float | No
     raise InputError(f"{run.path}: no step {step}; `rigwatch inspect` lists its steps")
 
 
-def _step_parts(runs: "list[RunView]") -> "list[Part]":
+def _step_parts(runs: "list[RunView]") -> "list[ExportPart]":
     from daq_service.formats.exporters.export import step_parts
     from daq_service.formats.exporters.per_step import why_left_out
 
@@ -138,7 +138,12 @@ def _print_file(path: Path, description: "Description", json: bool) -> None:
 
 
 def _export_estimates(
-    archive: Archive, runs: "list[RunView]", out: Path, step: int | None, narrow: bool, force: bool
+    archive: RunLocator,
+    runs: "list[RunView]",
+    out: Path,
+    step: int | None,
+    narrow: bool,
+    force: bool,
 ) -> None:
     from collections.abc import Iterator
 
@@ -186,7 +191,7 @@ def report(
     from daq_service.processes.atomic_files import refuse_existing, staging
     from daq_service.reports.run.report import write_report
 
-    archive = Archive(rig, data)
+    archive = RunLocator(rig, data)
     run = archive.open(name)
     out = out or Path(f"{run.path.resolve().name}.html")
     refuse_existing([out], force)

@@ -26,7 +26,7 @@ _RIG_HERE = Path("rig.yaml")
 _RUN_NAME = re.compile(r"latest|[-0-9a-f]+")
 
 
-class Archive:
+class RunLocator:
     """The data folder that was named; or else that of ./rig.yaml, or ./data."""
 
     def __init__(self, rig_file: Path | None, data_dir: Path | None) -> None:
@@ -39,9 +39,9 @@ class Archive:
         A rig file that nobody named says where the runs are, and no more: its machine and its
         alarms need not suit a recording from elsewhere.
         """
-        from daq_service.settings.rig import deskbound_rig, load_rig
+        from daq_service.settings.rig import load_rig, offline_rig
 
-        rig = deskbound_rig(self._rig_file, self._named_dir)
+        rig = offline_rig(self._rig_file, self._named_dir)
         if self._rig_file or self._named_dir or not _RIG_HERE.is_file():
             return rig
         here = load_rig(_RIG_HERE)

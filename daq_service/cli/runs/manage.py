@@ -9,7 +9,7 @@ import typer
 from daq_service.cli.options import DataDir, Json, Label, Severity, Specimen
 from daq_service.cli.output import print_json, print_table, printable, progress
 from daq_service.cli.runs import export as runs_export
-from daq_service.cli.runs.locating import Archive, RigOption, RunName, RunNames
+from daq_service.cli.runs.locating import RigOption, RunLocator, RunName, RunNames
 from daq_service.errors import InputError, OperationError
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def list_runs(
     from daq_service.recording.run import Run
 
     rows = []
-    for path in Archive(rig, data).every_run():
+    for path in RunLocator(rig, data).every_run():
         try:
             run = Run(path)
         except InputError as error:
@@ -79,7 +79,7 @@ def verify(
 
     from daq_service.recording.run import Run
 
-    archive, unsound = Archive(rig, data), []
+    archive, unsound = RunLocator(rig, data), []
     for path in [archive.find(name) for name in names] if names else archive.every_run():
         try:
             run = Run(path)
@@ -139,7 +139,7 @@ def annotate(
         raise InputError(
             "nothing to change; give --label, --severity, --specimen, --exclude or --note"
         )
-    archive = Archive(rig, data)
+    archive = RunLocator(rig, data)
     run = archive.open(name)
     known = sorted({each.step for each in run.steps()})
     if unknown := [number for number in step or [] if number not in known]:
@@ -167,7 +167,7 @@ def delete(
     from daq_service.recording.catalogue import delete_run
     from daq_service.recording.folder import is_being_written
 
-    archive = Archive(rig, data)
+    archive = RunLocator(rig, data)
     paths = list(dict.fromkeys(archive.find(name).resolve() for name in names))
     for path in filter(is_being_written, paths):
         raise OperationError(f"{path}: it is still being recorded; stop the run first")

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from daq_service.control.bounds import Bounds
-from daq_service.control.schedule.points import Plan, lead_in_s
+from daq_service.control.schedule.points import SchedulePlan, lead_in_s
 from daq_service.errors import InputError
 from daq_service.recording.space import bytes_per_second
 from daq_service.settings.rig import Rig
@@ -14,7 +14,7 @@ from daq_service.settings.yaml_tree import read_tree
 
 
 @dataclass(frozen=True, slots=True)
-class Summary:
+class ScheduleSummary:
     steps: int  # test points
     duration_s: float  # with nominal ramps, and without the waits for a person
     kept_s: float
@@ -45,16 +45,18 @@ def load_checked(path: Path, rig: Rig) -> Schedule:
     return schedule
 
 
-def summarise(schedule: Schedule, rig: Rig) -> Summary:
-    totals = Plan(schedule, Bounds.of(rig).slew_percent_per_s).totals
+def summarise(schedule: Schedule, rig: Rig) -> ScheduleSummary:
+    totals = SchedulePlan(schedule, Bounds.of(rig).slew_percent_per_s).totals
     kept_s = min(totals.kept_s, totals.duration_s)
     size = round(kept_s * bytes_per_second(rig.sources))
-    return Summary(totals.points, totals.duration_s, kept_s, size, totals.items - totals.points)
+    return ScheduleSummary(
+        totals.points, totals.duration_s, kept_s, size, totals.items - totals.points
+    )
 
 
 def preview(schedule: Schedule, rig: Rig, points: int = 1000) -> Preview:
     """The set-points at evenly spaced times, for a plot."""
-    plan = Plan(schedule, Bounds.of(rig).slew_percent_per_s)
+    plan = SchedulePlan(schedule, Bounds.of(rig).slew_percent_per_s)
     curve = Preview([], [], [])
     for index in range(points):
         time_s = plan.totals.duration_s * index / max(points - 1, 1)
@@ -63,7 +65,7 @@ def preview(schedule: Schedule, rig: Rig, points: int = 1000) -> Preview:
     return curve
 
 
-def _pose_at(plan: Plan, time_s: float) -> tuple[float, float]:
+def _pose_at(plan: SchedulePlan, time_s: float) -> tuple[float, float]:
     point, before = plan.at_time(time_s)
     recorded_from_s = before.duration_s + lead_in_s(point.step)
     ends_s = recorded_from_s + point.step.recorded_s

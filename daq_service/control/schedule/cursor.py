@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from daq_service.control.messages import Progress, Start
-from daq_service.control.schedule.points import Labels, Plan, Point, labels_of
+from daq_service.control.schedule.points import LabelValues, SchedulePlan, SchedulePoint, labels_of
 from daq_service.recording.records import StepLog
 from daq_service.settings.schedule import Keep
 
@@ -14,13 +14,13 @@ class Bookmark:
 
     start: Start
     index: int = 0  # of the item that is not yet complete
-    labels: Labels = field(default_factory=dict)  # from the prompts answered so far
+    labels: LabelValues = field(default_factory=dict)  # from the prompts answered so far
 
 
-class Course:
+class ScheduleCursor:
     def __init__(self, bookmark: Bookmark, slew_percent_per_s: float) -> None:
         self.bookmark = bookmark
-        self._plan = Plan(bookmark.start.schedule, slew_percent_per_s)
+        self._plan = SchedulePlan(bookmark.start.schedule, slew_percent_per_s)
         self._defaults = labels_of(bookmark.start.schedule) | labels_of(bookmark.start)
         self._rhythm: tuple[Keep, float] | None = None  # and when it began
         self._seek()
@@ -84,7 +84,7 @@ class Course:
         )
 
     def _seek(self) -> None:
-        self.point: Point
+        self.point: SchedulePoint
         self.point, self._before = self._plan.at(self.bookmark.index)
         self.number = self._before.points + 1
         self.labels = self._defaults | self.bookmark.labels | self.point.labels

@@ -17,20 +17,20 @@ from daq_service.settings.schedule import Keep, Labelled, Quantity, Schedule, St
 # For estimates only: the true ramps are settings of the drive.
 NOMINAL_RAMP_RPM_PER_S = 300.0
 
-Labels = dict[str, Any]  # those of specimen, label and severity that are stated
+LabelValues = dict[str, Any]  # those of specimen, label and severity that are stated
 
 
-def labels_of(labelled: object) -> Labels:
+def labels_of(labelled: object) -> LabelValues:
     stated = {key: getattr(labelled, key) for key in Labelled.model_fields}
     return {key: value for key, value in stated.items() if value is not None}
 
 
 @dataclass(frozen=True, slots=True)
-class Point:
+class SchedulePoint:
     """One test point, or a prompt if its step has one."""
 
     step: Step
-    labels: Labels
+    labels: LabelValues
     keep: Keep | None
     speed_rpm: float | None = None  # None where it varies or is not stated
     load_percent: float | None = None
@@ -84,18 +84,18 @@ class Totals:
 
 @dataclass(frozen=True, slots=True)
 class _Loop:
-    parts: list["Point | _Loop"]
+    parts: list["SchedulePoint | _Loop"]
     before: list[Totals]  # within one round, from the first part's start to each part's start
     round: Totals  # from the start of one round to the start of the next
     whole: Totals
-    first: Point
-    last: Point
+    first: SchedulePoint
+    last: SchedulePoint
 
 
-REST = Point(Step(prompt="rest"), {}, None)
+REST = SchedulePoint(Step(prompt="rest"), {}, None)
 
 
-class Plan:
+class SchedulePlan:
     def __init__(self, schedule: Schedule, slew_percent_per_s: float) -> None:
         self.name = schedule.name
         self._slew = slew_percent_per_s
@@ -103,16 +103,18 @@ class Plan:
         self._lead_in = self._move(REST, self._root.first)
         self.totals = self._lead_in + self._root.whole + self._move(self._root.last, REST)
 
-    def at(self, index: int) -> tuple[Point, Totals]:
+    def at(self, index: int) -> tuple[SchedulePoint, Totals]:
         """That item, counted from 0, and the totals of all that comes before it."""
         return self._find(index, lambda totals: totals.items)
 
-    def at_time(self, time_s: float) -> tuple[Point, Totals]:
+    def at_time(self, time_s: float) -> tuple[SchedulePoint, Totals]:
         """The latest item that has begun by that time."""
         return self._find(time_s, lambda totals: totals.duration_s)
 
-    def _find(self, where: float, measure: Callable[[Totals], float]) -> tuple[Point, Totals]:
-        part: Point | _Loop = self._root
+    def _find(
+        self, where: float, measure: Callable[[Totals], float]
+    ) -> tuple[SchedulePoint, Totals]:
+        part: SchedulePoint | _Loop = self._root
         before, repeat = self._lead_in, None
         while isinstance(part, _Loop):
             repeats = part.whole.items // part.round.items
@@ -127,15 +129,17 @@ class Plan:
         return replace(part, repeat=part.repeat or repeat), before
 
     def _loop(
-        self, steps: tuple[Step, ...], repeats: int, labels: Labels, keep: Keep | None
+        self, steps: tuple[Step, ...], repeats: int, labels: LabelValues, keep: Keep | None
     ) -> _Loop:
-        parts: list[Point | _Loop] = []
+        parts: list[SchedulePoint | _Loop] = []
         for step in steps:
             stated = labels | labels_of(step), step.keep or keep
             if step.loop:
                 parts.append(self._loop(step.loop.steps, step.loop.repeats, *stated))
             else:
-                parts.extend(_points(Point(step, *stated, step.speed_rpm, step.load_percent)))
+                parts.extend(
+                    _points(SchedulePoint(step, *stated, step.speed_rpm, step.load_percent))
+                )
         firsts = [part.first if isinstance(part, _Loop) else part for part in parts]
         lasts = [part.last if isinstance(part, _Loop) else part for part in parts]
         sizes = [part.whole if isinstance(part, _Loop) else _own(part) for part in parts]
@@ -144,7 +148,7 @@ class Plan:
         whole = one_round * (repeats - 1) + before[-1] + sizes[-1]
         return _Loop(parts, before, one_round, whole, firsts[0], lasts[-1])
 
-    def _move(self, old: Point, new: Point) -> Totals:
+    def _move(self, old: SchedulePoint, new: SchedulePoint) -> Totals:
         """The ramp from one point's end to the next one's start."""
         (old_rpm, old_load), (rpm, load) = old.pose(math.inf), new.pose(0.0)
         ramp_s = max(abs(rpm - old_rpm) / NOMINAL_RAMP_RPM_PER_S, abs(load - old_load) / self._slew)
@@ -159,16 +163,16 @@ def lead_in_s(step: Step) -> float:
     return step.settle_s + (step.steady.for_s if step.steady else 0.0)
 
 
-def _kept_share(point: Point) -> float:
+def _kept_share(point: SchedulePoint) -> float:
     return point.keep.for_s / point.keep.every_s if point.keep else 1.0
 
 
-def _own(point: Point) -> Totals:
+def _own(point: SchedulePoint) -> Totals:
     duration_s = lead_in_s(point.step) + point.step.recorded_s
     return Totals(1, int(point.step.prompt is None), duration_s, duration_s * _kept_share(point))
 
 
-def _points(plain: Point) -> Iterator[Point]:
+def _points(plain: SchedulePoint) -> Iterator[SchedulePoint]:
     matrix = plain.step.matrix
     if matrix is None:
         yield plain
@@ -182,4 +186,4 @@ def _points(plain: Point) -> Iterator[Point]:
         if matrix.shuffle_seed is not None:
             cells.sort(key=lambda _: chance.random())
         for load, speed in cells:
-            yield Point(plain.step, plain.labels, plain.keep, speed, load, repeat)
+            yield SchedulePoint(plain.step, plain.labels, plain.keep, speed, load, repeat)

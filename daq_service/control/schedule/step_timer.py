@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from daq_service.control.bounds import Bounds
-from daq_service.control.schedule.points import NOMINAL_RAMP_RPM_PER_S, Point, lead_in_s
+from daq_service.control.schedule.points import NOMINAL_RAMP_RPM_PER_S, SchedulePoint, lead_in_s
 
 Phase = Literal["ramp", "steady", "settle", "record", "done", "unsteady"]
 
 
 @dataclass(frozen=True, slots=True)
-class Plant:
+class MachineState:
     """What the sequencer is told of the machine on each pass."""
 
     speed_rpm: float | None
@@ -24,9 +24,14 @@ class Plant:
     stop_owed: bool = False  # it has not been at rest since rigwatch drove it
 
 
-class Playhead:
+class StepTimer:
     def __init__(
-        self, point: Point, bounds: Bounds, now_s: float, from_rpm: float, plant: Plant
+        self,
+        point: SchedulePoint,
+        bounds: Bounds,
+        now_s: float,
+        from_rpm: float,
+        plant: MachineState,
     ) -> None:
         self.point = point
         self.phase: Phase = "ramp"
@@ -47,7 +52,7 @@ class Playhead:
             return lead_in_s(step) + in_phase_s
         return lead_in_s(step) - step.settle_s + in_phase_s if self.phase == "settle" else 0.0
 
-    def advance(self, now_s: float, plant: Plant, load_reached: bool) -> Phase | None:
+    def advance(self, now_s: float, plant: MachineState, load_reached: bool) -> Phase | None:
         """Enter the next phase and return it, if this one is over."""
         step, in_phase_s = self.point.step, now_s - self._since_s
         following: Phase | None = None
@@ -68,7 +73,7 @@ class Playhead:
             self.phase, self._since_s = following, now_s
         return following
 
-    def _at_speed(self, plant: Plant) -> bool:
+    def _at_speed(self, plant: MachineState) -> bool:
         target_rpm = self.point.pose(0.0)[0]
         if target_rpm == 0:
             return plant.at_rest

@@ -17,7 +17,7 @@ from daq_service.formats.delimited.cells import (
     plain_name,
 )
 from daq_service.formats.delimited.rows import (
-    Row,
+    TextRow,
     find_delimiter,
     is_comment,
     is_separator_line,
@@ -40,7 +40,7 @@ class Layout:
     units: list[str]  # from a row of units; empty where there is none
     numeric: list[int]  # the columns of numbers
     clocks: list[int]  # the columns of times of day, or of durations
-    remarks: list[Row]  # what stands above the header, or beside the data
+    remarks: list[TextRow]  # what stands above the header, or beside the data
 
 
 def read_head(lines: Iterator[str]) -> list[str]:
@@ -81,7 +81,7 @@ def find_layout(path: Path, head: list[str], expect: Collection[str] = ()) -> La
             f"{path}:{line}: the comma in {cell} may mark decimals or thousands; "
             "save the numbers with a decimal point and without separators"
         ) from None
-    beside = [Row(row.line, row.cells[: numeric[0]]) for row in rows[start:] if numeric]
+    beside = [TextRow(row.line, row.cells[: numeric[0]]) for row in rows[start:] if numeric]
     return Layout(
         delimiter=delimiter,
         decimal=decimal,
@@ -96,7 +96,7 @@ def find_layout(path: Path, head: list[str], expect: Collection[str] = ()) -> La
     )
 
 
-def _typed_columns(body: list[Row], width: int) -> tuple[list[int], list[int]]:
+def _typed_columns(body: list[TextRow], width: int) -> tuple[list[int], list[int]]:
     numeric, clocks = [], []
     for column in range(width):
         cells = [cell for row in body if not is_missing(cell := row.cell(column))]
@@ -108,8 +108,8 @@ def _typed_columns(body: list[Row], width: int) -> tuple[list[int], list[int]]:
 
 
 def _find_header(
-    rows: list[Row], numeric: list[int], width: int, expect: set[str]
-) -> tuple[int, Row | None, Row | None]:
+    rows: list[TextRow], numeric: list[int], width: int, expect: set[str]
+) -> tuple[int, TextRow | None, TextRow | None]:
     """The index of the first row of data, the row of names and the row of units."""
     for index, row in enumerate(rows if expect else []):
         # A title such as "File: x.csv" holds a name too, but fills fewer cells than a row does.
@@ -121,7 +121,7 @@ def _find_header(
     if start is None:
         index = next(index for index in range(len(rows)) if not _is_title(rows, index))
         return index + 1, rows[index], None
-    if _looks_numericing(rows[start], rows[start + 1 : start + 1 + _JUDGED_ROWS]):
+    if _is_index_header(rows[start], rows[start + 1 : start + 1 + _JUDGED_ROWS]):
         return start + 1, rows[start], None
     above = [row for row in rows[max(start - 2, 0) : start] if _is_words(row, numeric)]
     if not above or above[-1] is not rows[start - 1]:
@@ -133,18 +133,18 @@ def _find_header(
     return start, above[-1] if _names_all(above[-1], numeric) else None, None
 
 
-def _is_title(rows: list[Row], index: int) -> bool:
+def _is_title(rows: list[TextRow], index: int) -> bool:
     filled = [sum(map(bool, row.cells)) for row in rows[index : index + _JUDGED_ROWS]]
     usual = Counter(filled[1:] or filled).most_common(1)[0][0]
     return len(filled) > 1 and (filled[0] < usual - 1 or filled[0] == 1 < usual)
 
 
-def _first_numbers(rows: list[Row], numeric: list[int], width: int) -> int | None:
-    def is_clean(row: Row) -> bool:
+def _first_numbers(rows: list[TextRow], numeric: list[int], width: int) -> int | None:
+    def is_clean(row: TextRow) -> bool:
         cells = [cell for column in numeric if not is_missing(cell := row.cell(column))]
         return bool(cells) and all(map(looks_numeric, cells)) and len(row.cells) > numeric[-1]
 
-    def is_spoilt(row: Row) -> bool:
+    def is_spoilt(row: TextRow) -> bool:
         """Data with a bad cell, which must be reported and not passed over as a title."""
         words = [
             c for column in numeric if not (looks_numeric(c := row.cell(column)) or is_missing(c))
@@ -173,26 +173,26 @@ def _first_numbers(rows: list[Row], numeric: list[int], width: int) -> int | Non
     return start
 
 
-def _is_words(row: Row, numeric: list[int]) -> bool:
+def _is_words(row: TextRow, numeric: list[int]) -> bool:
     cells = [row.cell(column) for column in numeric]
     return not any(map(looks_numeric, cells)) and (
         not all(map(is_missing, cells)) or _is_units(row)
     )
 
 
-def _names_all(row: Row, numeric: list[int]) -> bool:
+def _names_all(row: TextRow, numeric: list[int]) -> bool:
     """All but an index column, which often has no name."""
     return all(row.cell(column) for column in numeric if column)
 
 
-def _is_units(row: Row, share: float = 1.0) -> bool:
+def _is_units(row: TextRow, share: float = 1.0) -> bool:
     """Unless it is known not to be data, every cell must be a unit: a label may be N or A."""
     cells = [cell for cell in row.cells if cell]
     units = [cell for cell in cells if is_unit(cell) or cell[0] + cell[-1] in ("[]", "()")]
     return bool(units) and len(units) >= share * len(cells) and not any(map(looks_numeric, cells))
 
 
-def _looks_numericing(row: Row, below: list[Row]) -> bool:
+def _is_index_header(row: TextRow, below: list[TextRow]) -> bool:
     """The header 0,1,2 that data frames write for columns without names."""
     cells = row.cells[1:] if not row.cells[0] else row.cells
     fractions = bool(below) and all(
@@ -201,7 +201,7 @@ def _looks_numericing(row: Row, below: list[Row]) -> bool:
     return fractions and len(cells) > 1 and cells == [str(n) for n in range(len(cells))]
 
 
-def _uncommented(row: Row, delimiter: str | None) -> list[str]:
+def _uncommented(row: TextRow, delimiter: str | None) -> list[str]:
     cells = list(row.cells)
     if is_comment(cells[0]) and not (delimiter and cells[0] in "#%"):
         cells[0] = cells[0].lstrip("#%/ ")
@@ -209,7 +209,7 @@ def _uncommented(row: Row, delimiter: str | None) -> list[str]:
     return cells
 
 
-def _headings(header: Row, delimiter: str | None, width: int) -> list[str] | None:
+def _headings(header: TextRow, delimiter: str | None, width: int) -> list[str] | None:
     cells = _uncommented(header, delimiter)
     if cells[:1] == ["```"] or (delimiter is None and len(cells) != width):
         return None  # the words of a title

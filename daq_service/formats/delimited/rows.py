@@ -23,7 +23,7 @@ _SAMPLE_CHARACTERS = 2000
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class TextRow:
     line: int
     cells: list[str]
 
@@ -62,17 +62,19 @@ def is_comment(text: str) -> bool:
     return text.startswith(("# ", "% ", "//", "```")) or text in ("#", "%")
 
 
-def split_rows(lines: Iterable[str], delimiter: str | None, first_line: int = 1) -> Iterator[Row]:
+def split_rows(
+    lines: Iterable[str], delimiter: str | None, first_line: int = 1
+) -> Iterator[TextRow]:
     """The rows that hold anything. A delimiter of None is white space."""
     if delimiter is None:
         for number, line in enumerate(lines, first_line):
             if cells := [quoted or bare for quoted, bare in _SPACED_CELL.findall(line)]:
-                yield Row(number, cells)
+                yield TextRow(number, cells)
         return
     reader, number = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), first_line
     for raw in reader:
         if any(cells := [cell.strip() for cell in raw]):
-            yield Row(number, cells)
+            yield TextRow(number, cells)
         number = first_line + reader.line_num
 
 

@@ -19,7 +19,7 @@ from daq_service.processes.atomic_files import refuse_existing, staging
 from daq_service.recording.ranges import Range, merge, subtract
 from daq_service.recording.run import Run
 from daq_service.recording.space import free_bytes
-from daq_service.recording.steps import Labels, Step
+from daq_service.recording.steps import Labels, RecordedStep
 from rigwatch_drivers.block import Block
 
 _PIECE_VALUES = 1 << 19
@@ -30,12 +30,12 @@ Advance = Callable[[int], None]  # is told of the samples written, over all chan
 
 
 @dataclass(frozen=True, slots=True)
-class Part:
+class ExportPart:
     """What goes into one file."""
 
     run: Run
     ranges: dict[str, Range]  # for each source
-    step: Step | None = None
+    step: RecordedStep | None = None
 
     def lengths(self) -> dict[str, int]:
         """Samples on disk, for each source."""
@@ -53,25 +53,25 @@ def _length(ranges: Iterable[Range]) -> int:
     return sum(end - first for first, end in ranges)
 
 
-def span_part(run: Run, start_s: float | None = None, end_s: float | None = None) -> Part:
+def span_part(run: Run, start_s: float | None = None, end_s: float | None = None) -> ExportPart:
     ranges = {}
     for source in run.sources:
         first, end = run.sample_range(source, start_s, end_s)
         whole = end_s is None and not run.live  # so that gaps at the very ends are listed too
         ranges[source] = (0 if start_s is None else first, _BEYOND if whole else end)
-    return Part(run, ranges)
+    return ExportPart(run, ranges)
 
 
-def step_parts(run: Run) -> list[Part]:
+def step_parts(run: Run) -> list[ExportPart]:
     """One for each step: its completed attempt, or else its last."""
-    attempts: dict[tuple[int, int | None], Step] = {}
+    attempts: dict[tuple[int, int | None], RecordedStep] = {}
     for step in run.steps():
         key = (step.step, step.repeat)
         if step.completed or key not in attempts or not attempts[key].completed:
             attempts[key] = step
     samples = {source: run.step_samples(source) for source in run.sources}
     return [
-        Part(run, {source: own[step] for source, own in samples.items() if step in own}, step)
+        ExportPart(run, {source: own[step] for source, own in samples.items() if step in own}, step)
         for step in attempts.values()
     ]
 
@@ -80,7 +80,7 @@ def file_name(text: str) -> str:
     return re.sub(r"[^\w.+=,@-]+", "_", text).lstrip(".")
 
 
-def plan_files(part: Part, name: str, form: str) -> dict[str, Part]:
+def plan_files(part: ExportPart, name: str, form: str) -> dict[str, ExportPart]:
     """The files that a part needs. A CSV file has one clock, so each source gets its own."""
     lengths = {source: length for source, length in part.lengths().items() if length}
     if form == "mat" and max(lengths.values(), default=0) > MAT_MOST_SAMPLES:
@@ -99,7 +99,7 @@ def plan_files(part: Part, name: str, form: str) -> dict[str, Part]:
     }
 
 
-def check_room(files: Mapping[str, Part], folder: Path, form: str, force: bool) -> None:
+def check_room(files: Mapping[str, ExportPart], folder: Path, form: str, force: bool) -> None:
     endings = ("", SIDECAR) if form == "csv" else ("",)
     refuse_existing((folder / (name + ending) for name in files for ending in endings), force)
     needed, free = (
@@ -114,7 +114,7 @@ def check_room(files: Mapping[str, Part], folder: Path, form: str, force: bool) 
 
 
 def export_run(
-    part: Part, out: Path, form: str, *, force: bool = False, advance: Advance | None = None
+    part: ExportPart, out: Path, form: str, *, force: bool = False, advance: Advance | None = None
 ) -> dict[Path, Description]:
     """Returns the files written."""
     files = plan_files(part, out.name, form)
@@ -131,10 +131,10 @@ def export_run(
         }
 
 
-def write_part(part: Part, path: Path, form: str, advance: Advance | None) -> Description:
+def write_part(part: ExportPart, path: Path, form: str, advance: Advance | None) -> Description:
     """Samples either side of a gap are joined in the file. The description says where."""
     run, sources = part.run, part.run.sources
-    labels: Labels | Step = part.step or run.labels()
+    labels: Labels | RecordedStep = part.step or run.labels()
     description = Description(run.name, labels.label, labels.severity, labels.specimen)
     description.sources = [ExportedSource(sources[s], []) for s, n in part.lengths().items() if n]
     held: dict[str, list[Range]] = {}
@@ -195,7 +195,9 @@ def _times(span: Range, sample_rate_hz: float, offset_s: float) -> Values:
     return np.arange(*span) / sample_rate_hz + offset_s
 
 
-def _add_steps_and_gaps(description: Description, part: Part, held: dict[str, list[Range]]) -> None:
+def _add_steps_and_gaps(
+    description: Description, part: ExportPart, held: dict[str, list[Range]]
+) -> None:
     """The gaps follow from what was really read, so they include damage."""
     whole = all(_length(held.get(source, [])) == n for source, n in part.lengths().items())
     for gap in part.run.gaps(None if whole else held):

@@ -7,7 +7,7 @@ from pathlib import Path
 from daq_service.errors import InputError
 from daq_service.formats.exporters.export import (
     Advance,
-    Part,
+    ExportPart,
     check_room,
     file_name,
     plan_files,
@@ -25,12 +25,12 @@ _SHORT_FORMAT = re.compile(r"0?\d?(\.\d)?[dfgs]?")
 _LONGEST_NAME_BYTES = 230
 
 
-def _fields(part: Part) -> dict[str, object]:
+def _fields(part: ExportPart) -> dict[str, object]:
     names = ("step", "repeat", "name", "label", "severity", "specimen", "speed_rpm", "load_percent")
     return {"run": part.run.name} | {name: getattr(part.step, name) for name in names}
 
 
-def _name(pattern: str, part: Part, form: str) -> str:
+def _name(pattern: str, part: ExportPart, form: str) -> str:
     fields = _fields(part)
 
     def fill(match: re.Match[str]) -> str:
@@ -54,7 +54,7 @@ def _name(pattern: str, part: Part, form: str) -> str:
     return name if name.lower().endswith(suffixes) else name + suffixes[0]
 
 
-def why_left_out(part: Part) -> str | None:
+def why_left_out(part: ExportPart) -> str | None:
     assert part.step
     if part.step.excluded:
         return "excluded"
@@ -64,7 +64,7 @@ def why_left_out(part: Part) -> str | None:
 
 
 def export_steps(
-    parts: Sequence[Part],
+    parts: Sequence[ExportPart],
     folder: Path,
     form: str,
     pattern: str = DEFAULT_PATTERN,
@@ -73,7 +73,7 @@ def export_steps(
     advance: Advance | None = None,
 ) -> dict[Path, Description]:
     """Returns the files written, but for the manifest."""
-    files: dict[str, Part] = {}
+    files: dict[str, ExportPart] = {}
     taken = {MANIFEST}
     for part in parts:
         for name, each in plan_files(part, _name(pattern, part, form), form).items():
@@ -95,7 +95,7 @@ def export_steps(
     return {folder / name: description for name, description in written.items()}
 
 
-def _row(name: str, part: Part, description: Description) -> dict[str, object]:
+def _row(name: str, part: ExportPart, description: Description) -> dict[str, object]:
     first, *others = description.sources
     channels = [channel for source in description.sources for channel in source.info.channels]
     fields = _fields(part)

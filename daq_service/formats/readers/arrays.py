@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from daq_service.formats.readers.tracks import Columns, Findings, Track, Values
+from daq_service.formats.readers.tracks import Columns, FileContents, Track, Values
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,20 +38,20 @@ class _Mapped:
         )
 
 
-def read_npy(path: Path, findings: Findings) -> None:
+def read_npy(path: Path, findings: FileContents) -> None:
     array = np.load(path, mmap_mode="r", allow_pickle=False)
     for name in array.dtype.names or ():
         findings.add_array("", name, array[name])
     findings.add_array("", "", _Mapped.of(path, array))
 
 
-def read_npz(path: Path, findings: Findings) -> None:
+def read_npz(path: Path, findings: FileContents) -> None:
     with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
         for name in archive:
             findings.add_array("", name, archive[name])
 
 
-def read_wav(path: Path, findings: Findings) -> None:
+def read_wav(path: Path, findings: FileContents) -> None:
     """Whole numbers are scaled so that full scale is 1."""
     from scipy.io import wavfile
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from daq_service.formats.readers.tracks import Stretch
 from daq_service.recording.records import Gap
-from daq_service.recording.steps import Step
+from daq_service.recording.steps import RecordedStep
 from rigwatch_drivers.block import SourceInfo
 
 KEY = "rigwatch"  # the property, attribute or variable that holds it, as JSON
@@ -28,5 +28,5 @@ class Description:
     speed_rpm: float | None = None  # where the export is one test point
     load_percent: float | None = None
     sources: list[ExportedSource] = field(default_factory=list)
-    steps: list[Step] = field(default_factory=list)
+    steps: list[RecordedStep] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)

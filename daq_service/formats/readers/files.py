@@ -18,7 +18,7 @@ from daq_service.formats.delimited.cells import plain_name
 from daq_service.formats.readers.description import KEY, SIDECAR, Description
 from daq_service.formats.readers.options import ReadOptions
 from daq_service.formats.readers.timing import apply_timing
-from daq_service.formats.readers.tracks import Findings, FormatError, Track
+from daq_service.formats.readers.tracks import FileContents, FormatError, Track
 from daq_service.recording.lines import load_json
 
 # Format: its reader's module and function. Each library is imported only when it is needed.
@@ -73,7 +73,7 @@ class ForeignFile:
         if not path.stat().st_size:
             raise InputError(f"{path}: the file is empty; copy or export it again")
         self.format = _SUFFIXES.get(suffix, "text")
-        findings = Findings()
+        findings = FileContents()
         self.close = weakref.finalize(self, findings.files.close)
         self.notes = findings.notes
         with self.reading():
@@ -123,7 +123,7 @@ class ForeignFile:
                 "if it is damaged or cut short, copy it again"
             ) from error
 
-    def _unpacked(self, findings: Findings) -> Path:
+    def _unpacked(self, findings: FileContents) -> Path:
         if self.path.suffix.lower() != ".gz" or self.format in ("text", "LVM"):
             return self.path
         folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
@@ -132,7 +132,7 @@ class ForeignFile:
             shutil.copyfileobj(packed, unpacked)
         return copy
 
-    def _find_description(self, findings: Findings) -> Description | None:
+    def _find_description(self, findings: FileContents) -> Description | None:
         sidecar = self.path.with_name(self.path.name + SIDECAR)
         text = str(findings.values.get(("", KEY), "")).encode()
         if self.format == "text" and sidecar.is_file():
@@ -142,7 +142,7 @@ class ForeignFile:
         except ValueError:
             return None  # another program's
 
-    def _described(self, findings: Findings) -> list[Track]:
+    def _described(self, findings: FileContents) -> list[Track]:
         """An export's channels as they were recorded, unless somebody has changed the file."""
         found = {track.name: track for track in findings.tracks}
         tracks = []

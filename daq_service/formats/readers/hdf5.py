@@ -9,27 +9,27 @@ import h5py
 import numpy as np
 
 from daq_service.formats.readers.timing import stated_rate
-from daq_service.formats.readers.tracks import Findings
+from daq_service.formats.readers.tracks import FileContents
 
 _UNIT_KEYS = ("unit", "units", "unit_string")
 
 
-def read_hdf5(path: Path, findings: Findings) -> None:
+def read_hdf5(path: Path, findings: FileContents) -> None:
     _add_group(findings, "", _open(path, findings), 0)
 
 
-def read_mat_7_3(path: Path, findings: Findings) -> None:
+def read_mat_7_3(path: Path, findings: FileContents) -> None:
     for name, item in _members(_open(path, findings), findings):
         if not name.startswith("#"):
             _add_variable(findings, "", name, item, 0)
 
 
-def _open(path: Path, findings: Findings) -> Any:
+def _open(path: Path, findings: FileContents) -> Any:
     # Locking fails on read-only shares, and on a file that another program holds open.
     return findings.files.enter_context(h5py.File(path, "r", locking=False))
 
 
-def _members(group: Any, findings: Findings) -> Iterator[tuple[str, Any]]:
+def _members(group: Any, findings: FileContents) -> Iterator[tuple[str, Any]]:
     """Only what the file itself holds: a link could lead to any file on this machine."""
     for name in group:
         link = group.get(name, getlink=True)
@@ -71,7 +71,7 @@ class _Field:
         return self.dataset.fields(self.name)[where]
 
 
-def _add_group(findings: Findings, prefix: str, group: Any, depth: int) -> None:
+def _add_group(findings: FileContents, prefix: str, group: Any, depth: int) -> None:
     findings.values.update({(prefix, key): value for key, value in _attributes(group).items()})
     for name, item in _members(group, findings):
         findings.visit(depth)
@@ -89,7 +89,7 @@ def _add_group(findings: Findings, prefix: str, group: Any, depth: int) -> None:
         findings.add_array(prefix, name, item, **stated)
 
 
-def _add_variable(findings: Findings, group: str, name: str, item: Any, depth: int) -> None:
+def _add_variable(findings: FileContents, group: str, name: str, item: Any, depth: int) -> None:
     findings.visit(depth)
     attributes = _attributes(item)
     kind = attributes.get("MATLAB_class")

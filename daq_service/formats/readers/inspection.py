@@ -14,7 +14,7 @@ from daq_service.formats.readers.snapshots import snapshot_files
 from daq_service.formats.readers.tracks import PIECE, Track
 from daq_service.recording.records import Gap
 from daq_service.recording.run import is_run
-from daq_service.recording.steps import Step
+from daq_service.recording.steps import RecordedStep
 from rigwatch_drivers.block import Channel
 
 
@@ -30,18 +30,18 @@ class ChannelSummary:
 
 
 @dataclass(slots=True)
-class Summary:
+class FileSummary:
     file: str
     format: str
     channels: list[ChannelSummary]
     speed_rpm: float | None = None
     label: str | None = None
     notes: list[str] = field(default_factory=list)
-    steps: list[Step] = field(default_factory=list)
+    steps: list[RecordedStep] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
 
 
-def describe(path: Path, options: ReadOptions | None = None) -> Summary:
+def describe(path: Path, options: ReadOptions | None = None) -> FileSummary:
     options = options or ReadOptions()
     if is_run(path):
         return _describe_run(path, options)
@@ -55,19 +55,19 @@ def describe(path: Path, options: ReadOptions | None = None) -> Summary:
     return summary
 
 
-def _describe_run(path: Path, options: ReadOptions) -> Summary:
+def _describe_run(path: Path, options: ReadOptions) -> FileSummary:
     run = RunView(path, options)
     channels = [
         ChannelSummary(c.name, c.unit, sum(b - a for a, b in run.held(name)), info.sample_rate_hz)
         for name, info in run.sources.items()
         for c in info.channels
     ]
-    return Summary(
+    return FileSummary(
         str(path), "run", channels, None, run.labels().label, [], run.steps(), run.gaps()
     )
 
 
-def _describe_file(path: Path, options: ReadOptions) -> Summary:
+def _describe_file(path: Path, options: ReadOptions) -> FileSummary:
     file = ForeignFile(path)
     by_name = {track.name: track for track in file.tracks}
     tracks = [by_name[name] for name in choose_channels(path, list(by_name), options.channels)]
@@ -82,7 +82,7 @@ def _describe_file(path: Path, options: ReadOptions) -> Summary:
     notes = file.notes + sorted(
         f"no sample rate: {doubt or 'the file states none'}; give --rate HZ" for doubt in doubts
     )
-    summary = Summary(str(path), file.format, channels, file.speed_rpm, notes=notes)
+    summary = FileSummary(str(path), file.format, channels, file.speed_rpm, notes=notes)
     if own := file.description:
         summary.speed_rpm, summary.label = own.speed_rpm, own.label
         summary.steps, summary.gaps = own.steps, own.gaps

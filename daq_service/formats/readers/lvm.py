@@ -15,7 +15,7 @@ from daq_service.formats.delimited.cells import clock_seconds
 from daq_service.formats.delimited.rows import open_lines
 from daq_service.formats.readers.text import Spool
 from daq_service.formats.readers.timing import rate_from_interval
-from daq_service.formats.readers.tracks import Columns, Findings, FormatError, Stretch, Track
+from daq_service.formats.readers.tracks import Columns, FileContents, FormatError, Stretch, Track
 
 _Start = tuple[int, float | None]  # a segment's first row, and its time of day
 
@@ -25,7 +25,7 @@ _MOST_HEADER_LINES = 10_000
 _DATA_LINE = re.compile(r"[\t,]*(?:[-+.\d]|NaN|Inf)")
 
 
-def read_lvm(path: Path, findings: Findings) -> None:
+def read_lvm(path: Path, findings: FileContents) -> None:
     spool: Spool | None = None
     stretches = [Stretch(0, 0)]
     began: _Start = (0, None)

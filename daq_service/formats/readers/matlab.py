@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from daq_service.formats.readers.tracks import Findings
+from daq_service.formats.readers.tracks import FileContents
 
 _VERSION_7_3 = 2
 
 
-def read_mat(path: Path, findings: Findings) -> None:
+def read_mat(path: Path, findings: FileContents) -> None:
     from scipy.io.matlab import loadmat, matfile_version
 
     with path.open("rb") as file:
@@ -25,7 +25,7 @@ def read_mat(path: Path, findings: Findings) -> None:
             _add(findings, "", name, value, 0)
 
 
-def _add(findings: Findings, group: str, name: str, value: Any, depth: int) -> None:
+def _add(findings: FileContents, group: str, name: str, value: Any, depth: int) -> None:
     findings.visit(depth)
     if not isinstance(value, np.ndarray):
         return  # sparse

@@ -10,12 +10,12 @@ from nptdms import TdmsFile
 from nptdms.log import log_manager
 
 from daq_service.formats.readers.timing import rate_from_interval, seconds_in
-from daq_service.formats.readers.tracks import Findings, Reader, Track, Values
+from daq_service.formats.readers.tracks import FileContents, ReadRange, Track, Values
 
 log_manager.set_level(logging.ERROR)  # it prints its warnings; those that matter become notes
 
 
-def read_tdms(path: Path, findings: Findings) -> None:
+def read_tdms(path: Path, findings: FileContents) -> None:
     # Given an open file, npTDMS leaves any .tdms_index alone. A stale one would hide samples.
     tdms = TdmsFile.open(findings.files.enter_context(path.open("rb")))
     if tdms.file_status.incomplete_final_segment:
@@ -31,7 +31,7 @@ def read_tdms(path: Path, findings: Findings) -> None:
                 findings.values[prefix, channel.name] = float(channel[0])
 
 
-def _add_properties(findings: Findings, group: str, properties: dict[str, Any]) -> None:
+def _add_properties(findings: FileContents, group: str, properties: dict[str, Any]) -> None:
     for name, value in properties.items():
         if isinstance(value, str | int | float):
             findings.values[group, name] = value
@@ -59,7 +59,7 @@ def _track(prefix: str, channel: Any) -> Track:
     )
 
 
-def _reader(channel: Any) -> Reader:
+def _reader(channel: Any) -> ReadRange:
     """npTDMS reads a chunk whole for any part of it, so we keep a chunk's worth of samples."""
     held: tuple[int, Values] = (0, np.empty(0))
     chunk_length = 0
@@ -75,7 +75,7 @@ def _reader(channel: Any) -> Reader:
     return read
 
 
-def _seconds(channel: Any) -> Reader:
+def _seconds(channel: Any) -> ReadRange:
     origin, times = channel[0], _reader(channel)
 
     def read(first: int, end: int) -> Values:

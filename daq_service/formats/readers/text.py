@@ -16,7 +16,7 @@ from daq_service.formats.readers.timing import seconds_in, stated_rate
 from daq_service.formats.readers.tracks import (
     MAX_CHANNELS,
     Columns,
-    Findings,
+    FileContents,
     FormatError,
     Track,
     Values,
@@ -36,7 +36,7 @@ _RATE_UNITS = {"": 1.0, "hz": 1.0, "s/s": 1.0, "sps": 1.0, "khz": 1e3, "ks/s": 1
 class Spool:
     """Rows of float64, written once and then read at will."""
 
-    def __init__(self, findings: Findings, width: int) -> None:
+    def __init__(self, findings: FileContents, width: int) -> None:
         self._file = findings.files.enter_context(
             tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115 (findings closes it)
         )
@@ -55,7 +55,7 @@ class Spool:
         return np.frombuffer(data, np.float64).reshape(-1, self._width)
 
 
-def read_text(path: Path, findings: Findings) -> None:
+def read_text(path: Path, findings: FileContents) -> None:
     with open_lines(path) as lines:
         head = read_head(lines)
         layout = find_layout(path, head)
@@ -74,7 +74,7 @@ def read_text(path: Path, findings: Findings) -> None:
         _add_columns(spool, parser, layout, findings)
 
 
-def _add_rows(spool: Spool, parser: "_Parser", findings: Findings) -> None:
+def _add_rows(spool: Spool, parser: "_Parser", findings: FileContents) -> None:
     if parser.faults:
         raise FormatError(next(iter(parser.faults.values())))
     findings.notes.append("the table is far wider than long, so each row is a channel")
@@ -82,7 +82,7 @@ def _add_rows(spool: Spool, parser: "_Parser", findings: Findings) -> None:
         findings.add_array("", f"row{index + 1}", row)
 
 
-def _add_columns(spool: Spool, parser: "_Parser", layout: Layout, findings: Findings) -> None:
+def _add_columns(spool: Spool, parser: "_Parser", layout: Layout, findings: FileContents) -> None:
     columns = Columns(spool.read)
     for index, column in enumerate(parser.columns):
         heading = layout.headings[column] if layout.headings else ""
@@ -109,7 +109,7 @@ def _add_columns(spool: Spool, parser: "_Parser", layout: Layout, findings: Find
             findings.notes.append(f"{heading} holds no numbers, so it is not a channel")
 
 
-def _read_remarks(layout: Layout, findings: Findings) -> None:
+def _read_remarks(layout: Layout, findings: FileContents) -> None:
     """Lines such as `Sample rate: 51.2 kHz`, above the table or beside it."""
     for row in layout.remarks:
         cells = [cell for cell in row.cells if cell]

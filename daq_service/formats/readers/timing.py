@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from daq_service.formats.delimited.cells import plain_name
-from daq_service.formats.readers.tracks import PIECE, Findings, Stretch, Track, Values
+from daq_service.formats.readers.tracks import PIECE, FileContents, Stretch, Track, Values
 
 _RATE = re.compile(r"(fs|f_s|sr|fsamp|(sampl(e|ing)|scan)_?(rate|freq|frequency)|abtastrate)(_hz)?")
 _INTERVAL = re.compile(r"(dt|delta_?[tx]|wf_increment|x_?inc|sampl(e|ing)_?(interval|period))(_s)?")
@@ -58,7 +58,7 @@ def stated_rate(name: str, value: object) -> float | None:
     return float(value) if _RATE.fullmatch(plain_name(name)) else None
 
 
-def apply_timing(findings: Findings) -> list[Track]:
+def apply_timing(findings: FileContents) -> list[Track]:
     """The channels, with the rates that the values and time axes beside them give."""
     rates: dict[str, set[float]] = {}
     for (group, name), value in findings.values.items():

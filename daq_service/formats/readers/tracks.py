@@ -15,7 +15,7 @@ MAX_ITEMS = 200_000  # variables, fields and cells in one file
 PIECE = 1 << 16  # samples that are looked at in one go
 
 Values = NDArray[Any]
-Reader = Callable[[int, int], Values]  # (first, end) to (end - first,) real numbers
+ReadRange = Callable[[int, int], Values]  # (first, end) to (end - first,) real numbers
 
 
 class FormatError(Exception):
@@ -37,7 +37,7 @@ class Track:
 
     name: str
     length: int
-    read: Reader
+    read: ReadRange
     group: str = ""  # the struct or group that holds it, ending in its separator
     unit: str | None = None
     rate_hz: float | None = None
@@ -54,7 +54,7 @@ class Track:
 
 
 @dataclass(slots=True)
-class Findings:
+class FileContents:
     tracks: list[Track] = field(default_factory=list)
     values: dict[tuple[str, str], float | str] = field(default_factory=dict)  # (group, name)
     notes: list[str] = field(default_factory=list)
@@ -104,11 +104,11 @@ class Findings:
 class Columns:
     """Tracks that are stored row by row, and so share each read."""
 
-    def __init__(self, read_rows: Reader) -> None:
+    def __init__(self, read_rows: ReadRange) -> None:
         self._read_rows = read_rows
         self._latest: tuple[int, int, Values] | None = None
 
-    def reader(self, column: int) -> Reader:
+    def reader(self, column: int) -> ReadRange:
         def read(first: int, end: int) -> Values:
             latest = self._latest
             if latest is None or latest[:2] != (first, end):

@@ -6,14 +6,14 @@ import numpy as np
 import pyuff
 
 from daq_service.formats.readers.timing import rate_from_interval
-from daq_service.formats.readers.tracks import Findings, FormatError
+from daq_service.formats.readers.tracks import FileContents, FormatError
 
 _GENERAL_OR_TIME_RESPONSE = (0, 1)
 _FREQUENCY = 18  # of the abscissa's kinds
 _PRINTED_PRECISION = 5e-6  # the increment has six digits
 
 
-def read_uff(path: Path, findings: Findings) -> None:
+def read_uff(path: Path, findings: FileContents) -> None:
     file = pyuff.UFF(str(path))
     for index in np.flatnonzero(np.asarray(file.get_set_types()) == 58):
         stated = file.read_sets(int(index))

@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 
 from daq_service.recording.shaft_motion import observed_blocks
 from daq_service.reports.figures import COLOURS, drawing
-from daq_service.scoring.diagnosis import Survey, telling
+from daq_service.scoring.diagnosis import RecordingDiagnosis, plot_rank
 from daq_service.scoring.jobs import monitor_for
 from daq_service.scoring.results import Row
-from daq_service.scoring.slicing import Context, Slicer
-from daq_service.scoring.tasks import Recipe
+from daq_service.scoring.slicing import Slicer, WindowContext
+from daq_service.scoring.tasks import MonitorSpec
 from rigwatch_drivers.block import Samples
 from rigwatch_models.diagnostics.bearings import LABELS
 from rigwatch_models.diagnostics.diagnosis import Diagnosis
@@ -28,22 +28,22 @@ _COLOUR = dict(zip(("outer", "inner", "ball", "cage", "mesh", "shaft"), COLOURS,
 
 
 @dataclass(frozen=True, slots=True)
-class Exhibit:
-    recipe: Recipe
-    context: Context
+class PlottedWindow:
+    monitor_spec: MonitorSpec
+    context: WindowContext
     samples: Samples  # (inputs, length)
     result: Result
 
 
-def _read_again(survey: Survey, row: Row) -> Exhibit:
+def _read_again(survey: RecordingDiagnosis, row: Row) -> PlottedWindow:
     task = survey.watched[row.channel, row.kind].task
-    monitor, first = monitor_for(task.recipe), row.first_sample
+    monitor, first = monitor_for(task.monitor_spec), row.first_sample
     slicer = Slicer(task, monitor.length, monitor.hop, first, first + 1)
     for block in observed_blocks(survey.recording, task.source, first, first + monitor.length):
         slicer.feed(block)
     batch = slicer.take()
     samples = batch.samples[task.names.index(row.channel)]
-    return Exhibit(task.recipe, batch.contexts[0], samples, row.result)
+    return PlottedWindow(task.monitor_spec, batch.contexts[0], samples, row.result)
 
 
 def _mark(axes: Axes, lines: list[ExpectedLine]) -> None:
@@ -67,8 +67,8 @@ def _mark(axes: Axes, lines: list[ExpectedLine]) -> None:
         axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=3, fontsize=8)
 
 
-def _signal(axes: Axes, exhibit: Exhibit, lines: list[ExpectedLine]) -> None:
-    hz, amplitudes = spectrum(exhibit.samples[0], exhibit.recipe.sample_rate_hz)
+def _signal(axes: Axes, plotted_window: PlottedWindow, lines: list[ExpectedLine]) -> None:
+    hz, amplitudes = spectrum(plotted_window.samples[0], plotted_window.monitor_spec.sample_rate_hz)
     levels = 20 * np.log10(amplitudes[1:] + 1e-30)
     axes.semilogx(hz[1:], levels, color=_INK, linewidth=0.5)
     _mark(axes, [line for line in lines if line.kind in ("shaft", "mesh")])
@@ -76,7 +76,7 @@ def _signal(axes: Axes, exhibit: Exhibit, lines: list[ExpectedLine]) -> None:
     axes.xaxis.set_minor_formatter("")
     axes.set_xlim(hz[2], hz[-1])
     axes.set_ylim(max(np.percentile(levels, 10), levels.max() - 110), levels.max() + 5)
-    unit = exhibit.recipe.sensors[0].unit or "unit"
+    unit = plotted_window.monitor_spec.sensors[0].unit or "unit"
     axes.set(xlabel="Frequency (Hz)", ylabel=f"Amplitude (dB re 1 {unit})")
 
 
@@ -98,28 +98,30 @@ def _envelope(axes: Axes, analysis: Analysis, lines: list[ExpectedLine]) -> None
     )
 
 
-def _channel(left: Axes, right: Axes, name: str, exhibit: Exhibit) -> None:
-    recipe, context = exhibit.recipe, exhibit.context
-    machine, rate_hz = recipe.machine or Machine(), recipe.sample_rate_hz
+def _channel(left: Axes, right: Axes, name: str, plotted_window: PlottedWindow) -> None:
+    monitor_spec, context = plotted_window.monitor_spec, plotted_window.context
+    machine, rate_hz = monitor_spec.machine or Machine(), monitor_spec.sample_rate_hz
     stated_rpm = context.conditions.speed_rpm or machine.speed_rpm
-    rpm = exhibit.result.indicators.get("shaft_rpm", stated_rpm)
+    rpm = plotted_window.result.indicators.get("shaft_rpm", stated_rpm)
     lines = machine.lines(rpm) if rpm else []
-    _signal(left, exhibit, lines)
+    _signal(left, plotted_window, lines)
     speed = f", {rpm:.0f} rpm" if rpm else ""
     left.set_title(f"{name}, from {context.first_sample / rate_hz:.1f} s{speed}")
     analysis = None
-    if recipe.kind == "diagnostics":
+    if monitor_spec.kind == "diagnostics":
         speeds = np.array(context.speed_track_rpm or [stated_rpm or np.nan] * 2)
-        monitor = Diagnosis(rate_hz, recipe.sensors, machine, recipe.lowest_rpm)
-        analysis = monitor.analyse(exhibit.samples, speeds)
+        monitor = Diagnosis(rate_hz, monitor_spec.sensors, machine, monitor_spec.lowest_rpm)
+        analysis = monitor.analyse(plotted_window.samples, speeds)
     if isinstance(analysis, Analysis):
         _envelope(right, analysis, lines)
         low, high = analysis.envelopes.bands_hz[analysis.band]
         findings = (f"{finding.fault} ({finding.part})" for finding in analysis.result.findings)
         verdict = ", ".join(findings) or "no finding"
     else:
-        low, high = impulsive_band(exhibit.samples[0], rate_hz)
-        right.plot(*envelope_spectrum(exhibit.samples[0], rate_hz, (low, high)), color=_INK, lw=0.7)
+        low, high = impulsive_band(plotted_window.samples[0], rate_hz)
+        right.plot(
+            *envelope_spectrum(plotted_window.samples[0], rate_hz, (low, high)), color=_INK, lw=0.7
+        )
         _mark(right, lines)
         right.set(xlim=(0, min(high - low, 1000)), xlabel="Frequency (Hz)", ylabel="Amplitude")
         verdict = "no fault was sought"
@@ -127,9 +129,9 @@ def _channel(left: Axes, right: Axes, name: str, exhibit: Exhibit) -> None:
     right.set_title(f"Envelope of {low:.0f} to {high:.0f} Hz: {verdict}")
 
 
-def write_plot(survey: Survey, out: Path) -> None:
+def write_plot(survey: RecordingDiagnosis, out: Path) -> None:
     """A row for each accelerometer's most telling window, strongest findings first."""
-    ranked = sorted(survey.exhibits.values(), key=telling, reverse=True)
+    ranked = sorted(survey.plotted_windows.values(), key=plot_rank, reverse=True)
     shown = ranked[:MAX_CHANNELS]
     with drawing(0.4 + 3.4 * len(shown), 13.0) as figure:
         rows = figure.subplots(len(shown), 2, squeeze=False, width_ratios=(2, 3))

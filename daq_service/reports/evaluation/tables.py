@@ -7,7 +7,7 @@ from typing import Any
 
 from rigwatch_models.evaluation.summary import Evaluation
 from rigwatch_models.training.metrics import SeverityError
-from rigwatch_models.training.notes import Note, decimal, percent
+from rigwatch_models.training.notes import SearchTable, decimal, percent
 
 _ERRORS = ("windows", "MAE", "MedAE", "MSE")
 
@@ -45,18 +45,18 @@ def headline(evaluation: Evaluation) -> dict[str, str]:
     return {name: value for name, value in figures.items() if value != "-"}
 
 
-def confusion_table(evaluation: Evaluation) -> Note:
+def confusion_table(evaluation: Evaluation) -> SearchTable:
     rows = zip(evaluation.labels, evaluation.confusion, strict=True)
-    return Note(
+    return SearchTable(
         "Confusion: a row for each true class, a column for each answer",
         ("", *evaluation.labels),
         tuple((label, *map(str, counts)) for label, counts in rows),
     )
 
 
-def detail_tables(evaluation: Evaluation) -> Iterator[Note]:
+def detail_tables(evaluation: Evaluation) -> Iterator[SearchTable]:
     if evaluation.classes:
-        yield Note(
+        yield SearchTable(
             "Classes",
             ("class", "windows", "precision", "recall", "F", "AUC"),
             tuple(
@@ -68,13 +68,13 @@ def detail_tables(evaluation: Evaluation) -> Iterator[Note]:
         yield _folds(evaluation)
     if evaluation.severity:
         errors = [("all", evaluation.severity), *evaluation.severity_by_family.items()]
-        yield Note(
+        yield SearchTable(
             "Severity error",
             ("family", *_ERRORS),
             tuple((family, *_errors(error)) for family, error in errors),
         )
     if evaluation.interior_levels:
-        yield Note(
+        yield SearchTable(
             "Severity error with each interior level held out of training",
             ("level", "classes", "median estimate", "withheld", *_ERRORS),
             tuple(
@@ -90,7 +90,7 @@ def detail_tables(evaluation: Evaluation) -> Iterator[Note]:
         )
 
 
-def _folds(evaluation: Evaluation) -> Note:
+def _folds(evaluation: Evaluation) -> SearchTable:
     rows = [
         {
             "tested": fold.name,
@@ -106,7 +106,9 @@ def _folds(evaluation: Evaluation) -> Note:
         for fold in evaluation.folds
     ]
     columns = tuple(name for name in rows[0] if any(row[name] != "-" for row in rows))
-    return Note("Folds", columns, tuple(tuple(row[name] for name in columns) for row in rows))
+    return SearchTable(
+        "Folds", columns, tuple(tuple(row[name] for name in columns) for row in rows)
+    )
 
 
 def _errors(error: SeverityError | None) -> tuple[str, ...]:

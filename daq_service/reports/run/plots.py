@@ -6,7 +6,7 @@ from statistics import median
 import numpy as np
 from matplotlib.axes import Axes
 
-from daq_service.recording.steps import Step
+from daq_service.recording.steps import RecordedStep
 from daq_service.reports.figures import COLOURS, MARKERS, drawing, embed
 from daq_service.reports.run.steps import last_attempts
 from daq_service.store.columns import model_name
@@ -97,7 +97,7 @@ def _draw_trend(axes: Axes, trend: Trend, start_ns: int, unit_s: int, colour: st
         axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
 
 
-def severity_maps(estimates: list[Fields], steps: Sequence[Step]) -> Fields:
+def severity_maps(estimates: list[Fields], steps: Sequence[RecordedStep]) -> Fields:
     """A figure for each channel, model and specimen; the most severe, if there are many."""
     points = last_attempts(steps)
     groups: dict[tuple[str, str, str | None], list[Fields]] = {}

@@ -44,7 +44,9 @@ def sensors(run: Run) -> list[Fields]:
 
 def models(run: Run, history: History) -> list[Fields]:
     """Each bundle that has results, with its model.yaml if the run holds a copy."""
-    folders = {task.recipe.model: task.recipe.bundle for task, _ in attached_tasks(run.path)}
+    folders = {
+        task.monitor_spec.model: task.monitor_spec.bundle for task, _ in attached_tasks(run.path)
+    }
     found: dict[str, Fields] = {}
     for series in history.series(run_id=run.name, kind="bundle"):
         model = series["model"]

@@ -50,7 +50,7 @@ def spectra(run: Run, history: History, findings: list[Fields]) -> Fields:
             at[0].channels[at[1]].kind != "accelerometer",
         ),
     )
-    machines = (task.recipe.machine for task, _ in attached_tasks(run.path))
+    machines = (task.monitor_spec.machine for task, _ in attached_tasks(run.path))
     machine = next(filter(None, machines), None)
     excerpts: dict[str, list[_Excerpt]] = {}
     figures = []

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from daq_service.alarms.baselines import names_quantity
 from daq_service.errors import InputError
-from daq_service.recording.steps import Step
+from daq_service.recording.steps import RecordedStep
 from daq_service.store.columns import model_name
 from daq_service.store.history import Fields, History
 
@@ -14,7 +14,7 @@ MODELS_ABREAST = 2  # more do not fit on A4
 MOST_ROWS = 5000  # in all of a report's step tables together
 
 
-def last_attempts(steps: Sequence[Step]) -> dict[int | None, Step]:
+def last_attempts(steps: Sequence[RecordedStep]) -> dict[int | None, RecordedStep]:
     return {step.step: step for step in steps}
 
 
@@ -22,7 +22,7 @@ def tables(
     run_id: str,
     history: History,
     estimates: list[Fields],
-    steps: Sequence[Step],
+    steps: Sequence[RecordedStep],
     quantities: list[Fields],
 ) -> list[Fields]:
     """Tables for each channel that has a model, or else one for the first that has a level."""
@@ -37,7 +37,7 @@ def tables(
         for first in range(0, len(models), MODELS_ABREAST)
     ] or [(min(levels, key=lambda name: levels[name]["quantity"] != "rms_g", default=""), [])]
     attempts: Counter[int | None] = Counter(step.step for step in steps)
-    points: dict[int | None, Step | None] = {**last_attempts(steps)} or {None: None}
+    points: dict[int | None, RecordedStep | None] = {**last_attempts(steps)} or {None: None}
     shown = list(points.items())[: MOST_ROWS // len(layout)]
     made = []
     for channel, abreast in layout:
@@ -77,7 +77,7 @@ def _columns(model: str, estimates: list[Fields], beside: Iterable[str]) -> Fiel
 
 
 def comparison(
-    run_id: str, estimates: list[Fields], steps: Sequence[Step], names: Sequence[str] | None
+    run_id: str, estimates: list[Fields], steps: Sequence[RecordedStep], names: Sequence[str] | None
 ) -> Fields | None:
     """Two models on each channel and step that both have scored."""
     if not names:
@@ -119,7 +119,7 @@ def _find_model(run_id: str, name: str, known: list[str]) -> str:
     return found[0]
 
 
-def _side_by_side(step: Step | None, first: Fields, second: Fields) -> Fields:
+def _side_by_side(step: RecordedStep | None, first: Fields, second: Fields) -> Fields:
     labels = first["label"], second["label"]
     low, high = first["severity_median"], second["severity_median"]
     return {

@@ -74,7 +74,7 @@ _RULES = {
 
 
 @dataclass(frozen=True, slots=True)
-class Scale:
+class ReferenceScale:
     """How a speed becomes a bus reference."""
 
     full_rpm: float  # at 100 %
@@ -85,7 +85,9 @@ class Scale:
         return min(max(round(FULL_REFERENCE * speed_rpm / self.full_rpm), 0), FULL_REFERENCE)
 
 
-def inspect_settings(parameters: Parameters, settings: Fc302Settings) -> tuple[DriveSetup, Scale]:
+def inspect_settings(
+    parameters: Parameters, settings: Fc302Settings
+) -> tuple[DriveSetup, ReferenceScale]:
     rated_hz, rated_rpm = parameters["1-23"], parameters["1-25"]
     if not 0 < rated_rpm <= 60 * rated_hz:
         raise DeviceSetupError(
@@ -95,7 +97,7 @@ def inspect_settings(parameters: Parameters, settings: Fc302Settings) -> tuple[D
     rpm_per_hz = 60 / (60 * rated_hz // rated_rpm)  # slip is under one pole pair's worth
     in_hz = parameters["0-02"] == 1
     rpm_per_unit = rpm_per_hz if in_hz else 1.0
-    scale = Scale(parameters["3-03"] / 1000 * rpm_per_unit, rpm_per_unit)
+    scale = ReferenceScale(parameters["3-03"] / 1000 * rpm_per_unit, rpm_per_unit)
     faults = (
         *_broken_rules(parameters, _RULES | _port_rules(parameters, settings)),
         *_timeout_faults(parameters),
@@ -153,7 +155,7 @@ def _timeout_faults(parameters: Parameters) -> Iterator[str]:
 
 
 def _range_faults(
-    parameters: Parameters, max_speed_rpm: float, scale: Scale, in_hz: bool
+    parameters: Parameters, max_speed_rpm: float, scale: ReferenceScale, in_hz: bool
 ) -> Iterator[str]:
     unit, low, high, step = ("Hz", "4-12", "4-14", 0.1) if in_hz else ("rpm", "4-11", "4-13", 1)
     floors = {low: ("low speed limit", step)}

@@ -7,8 +7,8 @@ from contextlib import contextmanager, suppress
 
 from rigwatch_drivers.errors import DeviceError, DeviceSetupError
 from rigwatch_drivers.fc302.alarms import TIMEOUT_ALARM, in_words
-from rigwatch_drivers.fc302.checks import FULL_REFERENCE, Scale, inspect_settings
-from rigwatch_drivers.fc302.link import Link, LostFrameError, RefusedError
+from rigwatch_drivers.fc302.checks import FULL_REFERENCE, ReferenceScale, inspect_settings
+from rigwatch_drivers.fc302.link import LostFrameError, ModbusLink, RefusedError
 from rigwatch_drivers.fc302.parameters import Parameters, read_parameter, twice_if_lost
 from rigwatch_drivers.fc302.process_data import ProcessData
 from rigwatch_drivers.fc302.settings import Fc302Settings
@@ -43,14 +43,14 @@ class Fc302Drive:
 
     def __init__(self, settings: Fc302Settings) -> None:
         self._settings = settings
-        self._link = Link(settings)
+        self._link = ModbusLink(settings)
         self._process = ProcessData(self._link)
         self._turns = itertools.cycle(_READOUTS)
         self._forget()
 
     def _forget(self) -> None:
         self._process.forget()
-        self._scale: Scale | None = None  # set only by a faultless inspection
+        self._scale: ReferenceScale | None = None  # set only by a faultless inspection
         self._inspected_connection = 0
         self._running = False
         self._seen_running = False
@@ -136,7 +136,7 @@ class Fc302Drive:
         with self._forgiving("run"):
             self._process.send(CONTROL_WORDS["run"], reference)
 
-    def _rehearse(self, scale: Scale, reference: int) -> None:
+    def _rehearse(self, scale: ReferenceScale, reference: int) -> None:
         """With the start bit off, see that the drive hears this link and adds nothing to it."""
         stop = CONTROL_WORDS["stop"]
         twice_if_lost(lambda: self._process.halt(stop))

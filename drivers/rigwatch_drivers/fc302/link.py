@@ -29,7 +29,7 @@ class RefusedError(DeviceError):
     """The drive answered with a Modbus exception."""
 
 
-class Link:
+class ModbusLink:
     def __init__(self, settings: Fc302Settings) -> None:
         self._settings = settings
         self._client: ModbusSerialClient | ModbusTcpClient | None = None

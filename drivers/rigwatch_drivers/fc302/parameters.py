@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from rigwatch_drivers.fc302.link import Link, LostFrameError, RefusedError
+from rigwatch_drivers.fc302.link import LostFrameError, ModbusLink, RefusedError
 
 # All others take one register and have no sign.
 _TWO_REGISTERS = frozenset(
@@ -20,7 +20,7 @@ def wire_address(number: str) -> int:
     return 10 * int(number.replace("-", "")) - 1
 
 
-def read_parameter(link: Link, number: str) -> int:
+def read_parameter(link: ModbusLink, number: str) -> int:
     """In the parameter's own counts."""
     words = link.read(wire_address(number), 2 if number in _TWO_REGISTERS else 1)
     return int.from_bytes(_bytes(words), signed=number in _SIGNED)
@@ -39,7 +39,7 @@ def twice_if_lost(request: Callable[[], None]) -> None:
 class Parameters:
     """Reads settings for as long as it takes, and calls `meanwhile` before each request."""
 
-    def __init__(self, link: Link, meanwhile: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, link: ModbusLink, meanwhile: Callable[[], None] = lambda: None) -> None:
         self._link = link
         self._meanwhile = meanwhile
         self._known: dict[str, int] = {}

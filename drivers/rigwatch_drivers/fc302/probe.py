@@ -7,7 +7,7 @@ from serial.tools.list_ports import comports
 from rigwatch_drivers.checkup import Checkup, FoundDevice
 from rigwatch_drivers.errors import DeviceError
 from rigwatch_drivers.fc302.drive import Fc302Drive
-from rigwatch_drivers.fc302.link import Link
+from rigwatch_drivers.fc302.link import ModbusLink
 from rigwatch_drivers.fc302.parameters import Parameters
 from rigwatch_drivers.fc302.settings import Fc302Settings
 
@@ -21,7 +21,7 @@ def list_serial_ports(checkup: Checkup) -> None:
 
 def _terminal_27_coasts(settings: Fc302Settings) -> bool:
     """As against the bus: the drive may also coast for want of a control word."""
-    with closing(Link(settings)) as link:
+    with closing(ModbusLink(settings)) as link:
         link.open()
         parameters = Parameters(link)
         if (parameters.get("16-00") or 0) & _NO_COAST:

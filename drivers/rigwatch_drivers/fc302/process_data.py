@@ -7,7 +7,7 @@ blocks at 2810 and 2910, and published drivers disagree by one on their wire add
 from contextlib import suppress
 
 from rigwatch_drivers.errors import DeviceError
-from rigwatch_drivers.fc302.link import Link, RefusedError
+from rigwatch_drivers.fc302.link import ModbusLink, RefusedError
 from rigwatch_drivers.fc302.parameters import read_parameter
 
 _CONTROL_WORD = 49_999
@@ -18,7 +18,7 @@ _WRITE_BLOCK_BELOW = 100
 
 
 class ProcessData:
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: ModbusLink) -> None:
         self._link = link
         self._read_block: int | None = None
         self._earlier_block: int | None = None

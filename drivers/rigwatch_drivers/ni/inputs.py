@@ -27,7 +27,7 @@ def wirings(connection: Connection, name: str) -> list[TerminalConfiguration]:
     return optional(lambda: connection.physical_channel(name).ai_term_cfgs) or []
 
 
-class Input:
+class AnalogInput:
     """Made before the task has its timing, and finished after: an NI 9234 reads back only then."""
 
     def __init__(

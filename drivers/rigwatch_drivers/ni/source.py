@@ -12,7 +12,7 @@ from rigwatch_drivers.block import Samples, SourceInfo
 from rigwatch_drivers.errors import DeviceError, DeviceSetupError
 from rigwatch_drivers.ni.connection import Connection
 from rigwatch_drivers.ni.errors import READ_TIMED_OUT, optional, translated
-from rigwatch_drivers.ni.inputs import Input
+from rigwatch_drivers.ni.inputs import AnalogInput
 from rigwatch_drivers.ni.offsets import Offsets
 from rigwatch_drivers.ni.settings import NidaqmxSettings, device_of
 
@@ -75,7 +75,7 @@ class NidaqmxSource:
     def _start(self, task: nidaqmx.Task) -> SourceInfo:
         settings, connection = self._settings, self._connection
         assert connection
-        inputs = [Input(connection, task, channel) for channel in settings.channels.values()]
+        inputs = [AnalogInput(connection, task, channel) for channel in settings.channels.values()]
         task.timing.cfg_samp_clk_timing(
             settings.sample_rate_hz, sample_mode=AcquisitionType.CONTINUOUS
         )

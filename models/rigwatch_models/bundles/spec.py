@@ -34,7 +34,7 @@ def _wavelet(name: str) -> str:
     return name
 
 
-Span = Annotated[tuple[float, float], AfterValidator(_ascending)]
+Interval = Annotated[tuple[float, float], AfterValidator(_ascending)]
 FileName = Annotated[Name, AfterValidator(_file_name)]
 
 
@@ -92,8 +92,8 @@ class Familiar(_Keys):
 
 
 class Training(_Keys):
-    speed_rpm: Span | None = None
-    load_percent: Span | None = None
+    speed_rpm: Interval | None = None
+    load_percent: Interval | None = None
     windows: int | None = None
     seed: int | None = None
     fingerprints: str = ""  # short hashes of the recordings or rows trained on, space-separated

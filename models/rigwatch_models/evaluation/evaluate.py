@@ -13,13 +13,13 @@ from rigwatch_models.bundles.predictions import Predictions
 from rigwatch_models.errors import ModelError
 from rigwatch_models.evaluation.summary import (
     Evaluation,
-    Outcome,
+    FoldAnswers,
     level_figures,
     summarise,
 )
-from rigwatch_models.training.examples import Examples, Shelf
+from rigwatch_models.training.examples import Examples, FeatureStore
 from rigwatch_models.training.fitted import predict
-from rigwatch_models.training.options import Options, Progress, silent
+from rigwatch_models.training.options import OnProgress, Options, silent
 from rigwatch_models.training.states import healthy_rows
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def evaluate_method(
     options: Options,
     split: "Split",
     mapper: Mapper = map,
-    progress: Progress = silent,
+    progress: OnProgress = silent,
 ) -> Evaluation:
     """Each fold's model is made from its training side alone, as `rigwatch train` would make it."""
     # These bring in the training libraries, which measuring a bundle does without.
@@ -63,7 +63,7 @@ def evaluate_method(
 
 def _run_fold(
     method: str, options: Options, one_class: bool, job: tuple[str, Examples, Examples]
-) -> Outcome:
+) -> FoldAnswers:
     from rigwatch_models.training.methods import fit
 
     name, train, test = job
@@ -74,7 +74,7 @@ def _run_fold(
         only = Predictions(
             classes, np.ones((len(test), 1)), np.full(len(test), np.nan), None, [None] * len(test)
         )
-        return Outcome(name, rows, only, len(train))
+        return FoldAnswers(name, rows, only, len(train))
     # Sums split over threads round differently, and a cluster must give the figures of a laptop.
     with threadpool_limits(1):
         try:
@@ -82,7 +82,7 @@ def _run_fold(
         except ModelError as error:
             raise ModelError(f"training without {name}: {error}") from None
         answers, importances = fitted.predict(test), fitted.importances
-    return Outcome(name, rows, answers, len(train), fitted.chosen, fitted.notes, importances)
+    return FoldAnswers(name, rows, answers, len(train), fitted.chosen, fitted.notes, importances)
 
 
 def evaluate_bundle(
@@ -101,7 +101,7 @@ def evaluate_bundle(
             healthy = np.zeros(len(examples), dtype=bool)
     outcomes, first = [], 0
     for answers in mapper(partial(predict, bundle), map(in_memory, examples.parts())):
-        outcomes.append(Outcome("all", first + np.arange(len(answers.causes)), answers))
+        outcomes.append(FoldAnswers("all", first + np.arange(len(answers.causes)), answers))
         first += len(answers.causes)
     training = bundle.spec.training
     seen = int(np.isin(examples.fingerprints, training.fingerprints.split()).sum())
@@ -119,5 +119,7 @@ def evaluate_bundle(
 
 def in_memory(examples: Examples) -> Examples:
     """The same examples, holding their own features and no path of this machine."""
-    shelf = Shelf((examples.features,), np.zeros(1, dtype=np.intp), examples.shelf.width)
-    return replace(examples, shelf=shelf, rows=np.arange(len(examples)))
+    feature_store = FeatureStore(
+        (examples.features,), np.zeros(1, dtype=np.intp), examples.feature_store.width
+    )
+    return replace(examples, feature_store=feature_store, rows=np.arange(len(examples)))

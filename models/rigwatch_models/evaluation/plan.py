@@ -35,7 +35,7 @@ class Split:
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class FoldPlan:
     description: str
     folds: list[Fold]
     cautions: list[str]
@@ -43,7 +43,7 @@ class Plan:
     column: str | None  # held out, so searches inside a fold hold it out too
 
 
-def plan_folds(examples: Examples, split: Split, seed: int) -> Plan:
+def plan_folds(examples: Examples, split: Split, seed: int) -> FoldPlan:
     """Windows with no label are never tested."""
     labelled = examples.labels != ""
     description, column, folds = _folds(examples, split, seed)
@@ -74,7 +74,7 @@ def plan_folds(examples: Examples, split: Split, seed: int) -> Plan:
     caution, one_each = _specimens(examples, folds)
     cautions += [caution] if caution else []
     levels = _level_folds(examples) if one_each and split.levels else []
-    return Plan(description, folds, cautions, levels, column)
+    return FoldPlan(description, folds, cautions, levels, column)
 
 
 def _folds(examples: Examples, split: Split, seed: int) -> tuple[str, str | None, list[Fold]]:

@@ -18,7 +18,7 @@ from rigwatch_models.training.metrics import (
     roc_curve,
     severity_error,
 )
-from rigwatch_models.training.notes import Note
+from rigwatch_models.training.notes import SearchTable
 from rigwatch_models.training.splits import Indices, in_natural_order
 from rigwatch_models.training.states import find_states
 from rigwatch_models.training.temperature import Floats, calibration_error
@@ -30,7 +30,7 @@ NAN = float("nan")
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class FoldAnswers:
     """A model's answers on a test side, or on a part of one."""
 
     name: str
@@ -38,7 +38,7 @@ class Outcome:
     answers: Predictions
     train_windows: int = 0
     chosen: str = ""
-    notes: Sequence[Note] = ()
+    notes: Sequence[SearchTable] = ()
     importances: Floats | None = None
 
 
@@ -99,7 +99,7 @@ class Evaluation:
     importances: dict[str, float]  # largest first; the mean over the folds
     cautions: list[str]
     curves: dict[str, tuple[Floats, Floats]]  # ROC
-    searches: dict[str, Sequence[Note]]  # by fold
+    searches: dict[str, Sequence[SearchTable]]  # by fold
     interior_levels: list[LevelFigures] = field(default_factory=list)
     trained_on: int = 0  # tested windows from a bundle's own training data
 
@@ -108,7 +108,7 @@ def summarise(
     subject: str,
     split: str,
     examples: Examples,
-    outcomes: Sequence[Outcome],
+    outcomes: Sequence[FoldAnswers],
     healthy: Mask | None,
     cautions: list[str],
 ) -> Evaluation:
@@ -194,7 +194,7 @@ def summarise(
     )
 
 
-def level_figures(examples: Examples, outcome: Outcome) -> LevelFigures:
+def level_figures(examples: Examples, outcome: FoldAnswers) -> LevelFigures:
     tested, answers = examples.take(outcome.rows), outcome.answers
     estimates = answers.severity[np.isfinite(answers.severity)]
     return LevelFigures(
@@ -218,7 +218,7 @@ def families_of(examples: Examples) -> Texts:
 
 
 def _class_scores(
-    examples: Examples, rows: Indices, outcomes: Sequence[Outcome]
+    examples: Examples, rows: Indices, outcomes: Sequence[FoldAnswers]
 ) -> tuple[list[str], Indices, Floats]:
     """Labels, each window's true one, and probabilities. A model of severity alone has none."""
     known = [label for outcome in outcomes for label in outcome.answers.classes]
@@ -244,7 +244,7 @@ def _by_family(examples: Examples, rows: Indices, estimates: Floats) -> dict[str
     return {family: error for family, error in errors.items() if error and len(errors) > 1}
 
 
-def _importances(examples: Examples, outcomes: Sequence[Outcome]) -> dict[str, float]:
+def _importances(examples: Examples, outcomes: Sequence[FoldAnswers]) -> dict[str, float]:
     found = [outcome.importances for outcome in outcomes if outcome.importances is not None]
     if not found:
         return {}

@@ -9,7 +9,7 @@ BLOCKS_PER_UPDATE = 10
 MIN_SAMPLES = 32
 
 
-class LevelWatch:
+class StandstillDetector:
     """Compares each block with the level that this run has had while it turned.
 
     The baseline is the upper quartile of the latest running blocks, so neither a knock nor a

@@ -14,7 +14,7 @@ from rigwatch_models.errors import ModelError
 from rigwatch_models.training.descent import descend, seeded
 from rigwatch_models.training.examples import Examples, Indices
 from rigwatch_models.training.graphs import build_graph
-from rigwatch_models.training.options import Options, Progress
+from rigwatch_models.training.options import OnProgress, Options
 from rigwatch_models.training.splits import rows_by_code
 
 KERNELS = (8, 16, 32)
@@ -76,7 +76,7 @@ class ImageNetwork(nn.Module):
             logits = torch.cat([self(part) for part in torch.split(images, BATCH)])
         return logits.double().softmax(dim=1).numpy()
 
-    def cool(self, temperature: float) -> None:
+    def apply_temperature(self, temperature: float) -> None:
         with torch.no_grad():
             for parameter in self.head.parameters():
                 parameter.div_(temperature)
@@ -118,7 +118,7 @@ class ImageNetwork(nn.Module):
 
 
 def fit_network(
-    examples: Examples, targets: Indices, options: Options, progress: Progress
+    examples: Examples, targets: Indices, options: Options, progress: OnProgress
 ) -> ImageNetwork:
     """`targets` count from 0. Batches come from disk, with every class equally likely."""
     shape = examples.front_end.shape
@@ -138,7 +138,9 @@ def fit_network(
     def draw(count: int = BATCH) -> tuple[Tensor, Tensor]:
         classes = random.integers(len(by_class), size=count)
         rows = [by_class[each][random.integers(len(by_class[each]))] for each in classes]
-        images = torch.from_numpy(examples.shelf.read(examples.rows[rows])).reshape(-1, *shape)
+        images = torch.from_numpy(examples.feature_store.read(examples.rows[rows])).reshape(
+            -1, *shape
+        )
         return images, torch.from_numpy(classes)
 
     def loss() -> Tensor:

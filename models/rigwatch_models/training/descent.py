@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import torch
 
 from rigwatch_models.memory import keep_freed_memory
-from rigwatch_models.training.options import Progress, silent
+from rigwatch_models.training.options import OnProgress, silent
 
 
 @contextmanager
@@ -27,7 +27,7 @@ def descend(
     loss: Callable[[], torch.Tensor],
     steps: int,
     rate: float,
-    progress: Progress = silent,
+    progress: OnProgress = silent,
 ) -> None:
     """AdamW. The rate climbs for a tenth of the steps and then falls to nothing."""
     keep_freed_memory()

@@ -21,7 +21,7 @@ FLOATS_AT_ONCE = 2**22
 
 
 @dataclass(frozen=True)
-class Shelf:
+class FeatureStore:
     """Rows of `width` float32 values, in arrays or in raw files, numbered through."""
 
     parts: tuple[Floats | Path, ...]
@@ -50,7 +50,7 @@ class Examples:
     """n windows, or rows of a table. Those of one group are in time order."""
 
     signal: SignalSpec
-    shelf: Shelf
+    feature_store: FeatureStore
     rows: Indices  # (n,) on the shelf
     labels: Texts
     severities: Doubles  # NaN where unknown, as in the next two
@@ -73,16 +73,16 @@ class Examples:
 
     @property
     def feature_names(self) -> tuple[str, ...]:
-        return self.front_end.names or tuple(map(str, range(self.shelf.width)))
+        return self.front_end.names or tuple(map(str, range(self.feature_store.width)))
 
     @property
     def features(self) -> Floats:
         """(n, d), read anew at each use. For images, which may not fit in memory, see `parts`."""
-        return self.shelf.read(self.rows)
+        return self.feature_store.read(self.rows)
 
     def parts(self) -> list["Examples"]:
         """The same rows in order, in pieces of bounded size."""
-        size = max(1, FLOATS_AT_ONCE // self.shelf.width)
+        size = max(1, FLOATS_AT_ONCE // self.feature_store.width)
         return [self.take(slice(first, first + size)) for first in range(0, len(self), size)]
 
     def described(self) -> Doubles:

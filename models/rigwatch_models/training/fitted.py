@@ -13,7 +13,7 @@ from rigwatch_models.bundles.saving import save_bundle
 from rigwatch_models.errors import ModelError
 from rigwatch_models.training.classifiers.catalogue import Classifier
 from rigwatch_models.training.examples import Examples
-from rigwatch_models.training.notes import Note
+from rigwatch_models.training.notes import SearchTable
 
 
 def predict(bundle: Bundle, examples: Examples) -> Predictions:
@@ -52,7 +52,7 @@ def check_destination(folder: Path, replace: bool) -> None:
 class Fitted:
     bundle: Bundle
     chosen: str = ""  # what a search settled on
-    notes: list[Note] = field(default_factory=list)
+    notes: list[SearchTable] = field(default_factory=list)
     classifier: Classifier | None = None
 
     @property

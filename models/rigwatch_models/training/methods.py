@@ -18,8 +18,8 @@ from rigwatch_models.errors import ModelError
 from rigwatch_models.training.classifiers.catalogue import CLASSIFIERS, make_classifier
 from rigwatch_models.training.examples import Examples
 from rigwatch_models.training.fitted import Fitted
-from rigwatch_models.training.notes import Note, percent
-from rigwatch_models.training.options import Options, Progress, silent
+from rigwatch_models.training.notes import SearchTable, percent
+from rigwatch_models.training.options import OnProgress, Options, silent
 from rigwatch_models.training.splits import Column, Fold
 from rigwatch_models.training.states import States, find_states, healthy_rows
 from rigwatch_models.training.temperature import fit_temperature
@@ -54,16 +54,16 @@ def default_front_end(method: str) -> str:
 
 
 def fit(
-    method: str, examples: Examples, options: Options | None = None, progress: Progress = silent
+    method: str, examples: Examples, options: Options | None = None, progress: OnProgress = silent
 ) -> Fitted:
     """Everything, thresholds and calibration included, comes from `examples` alone."""
     options = options or Options()
     default_front_end(method)
     if method not in CLASSIFIERS and (given := options.classifier.model_fields_set):
         raise ModelError(f"--set {min(given)} means nothing to {method}; leave it out")
-    if method != "wpd-dcnn" and examples.shelf.width > MOST_FEATURES:
+    if method != "wpd-dcnn" and examples.feature_store.width > MOST_FEATURES:
         raise ModelError(
-            f"{examples.shelf.width} features are over {method}'s limit of {MOST_FEATURES}; "
+            f"{examples.feature_store.width} features are over {method}'s limit of {MOST_FEATURES}; "
             "use fewer channels or columns, or another --front-end"
         )
     unlabelled = examples.take(examples.labels == "")
@@ -95,7 +95,9 @@ def fit(
         remedy = "its severities lean to the middle of the scale, so record each point repeatedly"
     rows = ((percent(confidence), remedy),)
     title = "Caution: the model was unsure at speeds and loads that were held out"
-    return replace(fitted, notes=[*fitted.notes, Note(title, ("confidence", "remedy"), rows)])
+    return replace(
+        fitted, notes=[*fitted.notes, SearchTable(title, ("confidence", "remedy"), rows)]
+    )
 
 
 def _confidence(fitted: Fitted, examples: Examples) -> float:
@@ -113,7 +115,7 @@ def _fit_classifier(
     states: States,
     points: Column | None,
     options: Options,
-    progress: Progress,
+    progress: OnProgress,
 ) -> Fitted:
     """Validation holds out `points`, or without them whole recordings."""
     folds = held_out_folds(examples, states.targets, points, options)
@@ -136,7 +138,7 @@ def _fit_classifier(
 
 
 def _fit_dcnn(
-    examples: Examples, states: States, folds: list[Fold], options: Options, progress: Progress
+    examples: Examples, states: States, folds: list[Fold], options: Options, progress: OnProgress
 ) -> tuple[bytes, dict[str, float]]:
     """A rehearsal without one fold gives the temperature and a score; the real fit has all."""
     from rigwatch_models.training.dcnn import fit_network
@@ -149,13 +151,13 @@ def _fit_dcnn(
     parts = examples.take(fold.test).parts()
     held_out = np.concatenate([rehearsal.probabilities(part.features) for part in parts])
     network = fit_network(examples, targets, options, half)
-    network.cool(fit_temperature(held_out, targets[fold.test]))
+    network.apply_temperature(fit_temperature(held_out, targets[fold.test]))
     right = np.array(states.labels)[held_out.argmax(axis=1)] == examples.labels[fold.test]
     scores = {"validation_accuracy": round(float(right.mean()), 4)}
     return _agreeing(network.to_onnx(), network.probabilities, examples), scores
 
 
-def _fit_detector(method: str, healthy: Examples, options: Options, progress: Progress) -> Fitted:
+def _fit_detector(method: str, healthy: Examples, options: Options, progress: OnProgress) -> Fitted:
     from rigwatch_models.training.one_class import Autoencoder, SupportVectors
 
     if len(healthy) < MIN_HEALTHY:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True, slots=True)
-class Note:
+class SearchTable:
     """A small table, ready to print."""
 
     title: str

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from rigwatch_models.training.classifiers.options import ClassifierOptions
 
 # Called with the share of the whole job that has just been done.
-Progress = Callable[[float], None]
+OnProgress = Callable[[float], None]
 
 
 def silent(share: float) -> None:

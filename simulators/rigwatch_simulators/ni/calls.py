@@ -12,7 +12,7 @@ from rigwatch_simulators.ni.devices import (
     top_rate_hz,
 )
 from rigwatch_simulators.ni.driver import NiDriver
-from rigwatch_simulators.ni.task import Task, TaskInput
+from rigwatch_simulators.ni.task import NiTask, TaskInput
 
 Fields = dict[str, Any]
 
@@ -34,7 +34,7 @@ class Calls:
     def __init__(self, driver: NiDriver) -> None:
         self._driver = driver
 
-    def _task(self, request: Any) -> Task:
+    def _task(self, request: Any) -> NiTask:
         return self._driver.task(request.task.name)
 
     def _input(self, request: Any) -> TaskInput:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from rigwatch_drivers.ni.settings import NidaqmxSettings, NiLoadSettings
 from rigwatch_simulators.ni.devices import CDAQ_9188, Device, NiError, fit_devices, split_channel
-from rigwatch_simulators.ni.task import AC, DC, Task, TaskInput, TaskOutput
+from rigwatch_simulators.ni.task import AC, DC, NiTask, TaskInput, TaskOutput
 from rigwatch_simulators.plant import Plant
 
 _DEVICE_CHOOSES = -1
@@ -27,7 +27,7 @@ class NiDriver:
     ) -> None:
         self.plant = plant
         self.devices = fit_devices(sources, load)
-        self.tasks: dict[str, Task] = {}
+        self.tasks: dict[str, NiTask] = {}
         self.brake_volts = 0.0
         self.overrides = 0  # times that a client seized a chassis
         self._load = load
@@ -66,13 +66,13 @@ class NiDriver:
         """Whether it is new, and not one that was attached to."""
         with self._lock:
             if name not in self.tasks:
-                self.tasks[name] = Task(self.plant, name)
+                self.tasks[name] = NiTask(self.plant, name)
                 return True
         if must_be_new:
             raise NiError(-200089, f"Task name {name} conflicts with an existing task name.")
         return False
 
-    def task(self, name: str) -> Task:
+    def task(self, name: str) -> NiTask:
         if (task := self.tasks.get(name)) is None:
             raise NiError(-200088, "Task specified is invalid or does not exist.")
         return task
@@ -83,7 +83,7 @@ class NiDriver:
 
     def add_input(
         self,
-        task: Task,
+        task: NiTask,
         name: str,
         terminal: int,
         limit: float,
@@ -107,10 +107,10 @@ class NiDriver:
             )
         )
 
-    def add_output(self, task: Task, name: str, lowest_v: float, highest_v: float) -> None:
+    def add_output(self, task: NiTask, name: str, lowest_v: float, highest_v: float) -> None:
         task.output = TaskOutput(name, self.channel(name, "ao")[0], lowest_v, highest_v)
 
-    def start(self, task: Task) -> None:
+    def start(self, task: NiTask) -> None:
         self._check_reserved(task)
         with self._lock:
             for other in list(self.tasks.values()):
@@ -118,7 +118,7 @@ class NiDriver:
                     raise NiError(-50103, "The specified resource is reserved.")
             task.start()
 
-    def check(self, task: Task) -> None:
+    def check(self, task: NiTask) -> None:
         """Raise what a running task has met."""
         faults = self.plant.faults
         for device in task.devices:
@@ -133,7 +133,7 @@ class NiDriver:
         if task.failure:
             raise task.failure
 
-    def write(self, task: Task, volts: float) -> None:
+    def write(self, task: NiTask, volts: float) -> None:
         if not (output := task.output):
             raise NiError(-200477, "The task has no output channel.")
         self.check(task)
@@ -144,7 +144,7 @@ class NiDriver:
             self.brake_volts = volts
             self.plant.brake(self._load.percent(volts))
 
-    def _check_reserved(self, task: Task) -> None:
+    def _check_reserved(self, task: NiTask) -> None:
         for device in task.devices:
             self.present(device.name)
             if device.chassis and (

@@ -9,7 +9,7 @@ import numpy as np
 from rigwatch_drivers.block import Channel
 from rigwatch_simulators.ni.devices import Device, NiError, Wired, coerce_rate
 from rigwatch_simulators.plant import Plant
-from rigwatch_simulators.sensors import Probe, Sensors
+from rigwatch_simulators.sensors import Sensors, SimulatedSensor
 from rigwatch_simulators.track import Floats
 
 AC, DC = 10045, 10050
@@ -44,7 +44,7 @@ class TaskOutput:
     highest_v: float
 
 
-class Task:
+class NiTask:
     def __init__(self, plant: Plant, name: str) -> None:
         self.name = name
         self.inputs: list[TaskInput] = []
@@ -83,7 +83,7 @@ class Task:
         if len({(device.chassis or device).name for device in self.devices}) > 1:
             raise NiError(-201426, "One or more devices do not support multidevice tasks.")
         probes = [
-            Probe(
+            SimulatedSensor(
                 each.wired.settings.describe(each.wired.name, each.range_v)
                 if each.wired
                 else Channel(each.name, "voltage", "V", each.range_v)

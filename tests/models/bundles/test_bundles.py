@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from daq_service.datasets.loading import load_examples
-from daq_service.datasets.request import Request
+from daq_service.datasets.request import DatasetRequest
 from daq_service.errors import InputError
 from daq_service.settings.bundles import load_bundle
 from rigwatch_models.bundles.bundle import Bundle
@@ -112,7 +112,7 @@ def test_any_label_survives_export(trained, tmp_path_factory, labels):
 
 
 def test_a_front_end_that_needs_the_speed_keeps_its_machine_and_says_so(campaign, tmp_path):
-    request = Request("envelope", machine=machine_with_bearing("6205"))
+    request = DatasetRequest("envelope", machine=machine_with_bearing("6205"))
     written = fit("fda", load_examples([campaign], request)).export(tmp_path)
     bundle = load_bundle(tmp_path)
     assert bundle.id == written.id
@@ -125,7 +125,7 @@ def test_a_table_s_model_is_exported_and_finds_its_columns_by_name(tmp_path):
     for name, order in (("a.csv", 1), ("b.csv", -1)):
         lines = [",".join(map(str, row[::order])) for row in [("label", "p", "q"), *rows]]
         (tmp_path / name).write_text("\n".join(lines))
-    fit("fda", load_examples([tmp_path / "a.csv"], Request())).export(tmp_path / "model")
+    fit("fda", load_examples([tmp_path / "a.csv"], DatasetRequest())).export(tmp_path / "model")
     bundle = load_bundle(tmp_path / "model")
-    examples = load_examples([tmp_path / "b.csv"], Request(), like=bundle)
+    examples = load_examples([tmp_path / "b.csv"], DatasetRequest(), like=bundle)
     assert np.array_equal(predict(bundle, examples).labels, examples.labels)

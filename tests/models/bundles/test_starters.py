@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from daq_service.datasets.loading import load_examples
-from daq_service.datasets.request import Request
+from daq_service.datasets.request import DatasetRequest
 from daq_service.errors import InputError
 from daq_service.settings.bundles import load_bundle
 from rigwatch_models.training.fitted import predict
@@ -21,7 +21,7 @@ def runs(tmp_path_factory):
 
 def answers(name, runs):
     bundle = load_bundle(f"starter:{name}")
-    examples = load_examples([runs], Request(), like=bundle)
+    examples = load_examples([runs], DatasetRequest(), like=bundle)
     return examples, predict(bundle, examples)
 
 
@@ -41,4 +41,4 @@ def test_the_anomaly_score_is_under_1_only_in_health(runs):
 
 def test_real_recordings_are_refused(campaign):
     with pytest.raises(InputError, match="trained on the simulator"):
-        load_examples([campaign], Request(), like=load_bundle("starter:gear-anomaly"))
+        load_examples([campaign], DatasetRequest(), like=load_bundle("starter:gear-anomaly"))

@@ -12,7 +12,7 @@ from rigwatch_models.signal.sensor_checks import (
     SILENT,
     sensor_faults,
 )
-from rigwatch_models.signal.standstill import LevelWatch
+from rigwatch_models.signal.standstill import StandstillDetector
 from rigwatch_models.signal.tachometer import Tachometer
 from tests.models.diagnostics.signals import ACCELEROMETER, RATE, strikes, turns_at
 
@@ -96,7 +96,7 @@ def test_each_signal_of_a_batch_gets_its_own_verdict():
 
 @pytest.mark.parametrize("unit", [1e-6, 1.0, 1e4])
 def test_a_stop_is_told_from_the_runs_own_level(unit):
-    watch = LevelWatch()
+    watch = StandstillDetector()
     block = noise(unit, (2, 256))
     levels = [1] * 50 + [100] * 3 + [1, 0.2] + [0.01] * 700 + [1]
     stopped = [watch.stopped(np.float32(level) * block) for level in levels]

@@ -3,7 +3,7 @@ import pytest
 from scipy.signal import resample_poly
 
 from daq_service.datasets.loading import load_examples
-from daq_service.datasets.request import Request
+from daq_service.datasets.request import DatasetRequest
 from daq_service.settings.bundles import load_bundle
 from rigwatch_models.errors import ModelError
 from rigwatch_models.training import dcnn, one_class
@@ -65,7 +65,7 @@ def test_a_window_s_result_does_not_depend_on_its_batch(trained, method):
 
 def test_training_features_are_the_live_ones(campaign, trained):
     bundle = load_bundle(trained("wpd-dcnn"))
-    examples = load_examples([campaign], Request(where=("file=pit1_720.npy",)), like=bundle)
+    examples = load_examples([campaign], DatasetRequest(where=("file=pit1_720.npy",)), like=bundle)
     predictions = bundle.predict(examples.features, examples.speeds_rpm, examples.loads_percent)
     assert predictions.results() == score(bundle, vibration("pit1", 720), rpm=720, load=30)
 
@@ -75,7 +75,7 @@ def images(campaign, monkeypatch):
     """For fits whose accuracy does not matter."""
     monkeypatch.setattr(dcnn, "STEPS", (5, 5))
     monkeypatch.setattr(dcnn, "PRETRAINING_STEPS", 3)
-    return load_examples([campaign], Request("wavelet-image", window=WINDOW))
+    return load_examples([campaign], DatasetRequest("wavelet-image", window=WINDOW))
 
 
 def test_the_seed_and_pre_training_decide_the_model(images):
@@ -93,7 +93,7 @@ def test_an_export_that_disagrees_is_refused(images, monkeypatch):
 
 
 def test_training_sets_that_cannot_work_are_refused(campaign):
-    examples = load_examples([campaign], Request(window=WINDOW))
+    examples = load_examples([campaign], DatasetRequest(window=WINDOW))
     faulty = examples.take(examples.labels != "healthy")
     for method, given, cause in [
         ("fda", examples.take(examples.labels == "pit1"), "needs two classes"),

@@ -15,11 +15,16 @@ from rigwatch_models.training.classifiers.graph import Graph
 from rigwatch_models.training.classifiers.kernels import parzen, support_vectors
 from rigwatch_models.training.classifiers.model import Choice, Learner, Model, Rows
 from rigwatch_models.training.classifiers.network import perceptron
-from rigwatch_models.training.classifiers.options import Rule
+from rigwatch_models.training.classifiers.options import CombinationRule
 from rigwatch_models.training.classifiers.preprocessing import transformed, useful_transforms
-from rigwatch_models.training.classifiers.ranking import FIGURES, Entry, Ranking, Task
+from rigwatch_models.training.classifiers.ranking import (
+    FIGURES,
+    Candidate,
+    LearningProblem,
+    Ranking,
+)
 from rigwatch_models.training.classifiers.trees import forest
-from rigwatch_models.training.notes import Note
+from rigwatch_models.training.notes import SearchTable
 from rigwatch_models.training.splits import random_folds
 from rigwatch_models.training.temperature import Floats
 
@@ -44,7 +49,7 @@ def members(features: int) -> dict[str, Learner]:
     }
 
 
-def combine(rule: Rule, stacked: Floats, positive: int | None) -> Floats:
+def combine(rule: CombinationRule, stacked: Floats, positive: int | None) -> Floats:
     """(members, rows, classes) to (rows, classes).
 
     Of two classes the rule judges the positive one, and the other gets the rest.
@@ -63,8 +68,8 @@ def combine(rule: Rule, stacked: Floats, positive: int | None) -> Floats:
 
 
 def enter_combination(
-    ranking: Ranking, rule: Rule, team: Sequence[Entry], positive: int | None
-) -> Entry:
+    ranking: Ranking, rule: CombinationRule, team: Sequence[Candidate], positive: int | None
+) -> Candidate:
     """Rank a combination from its members' stored probabilities, with no further fitting."""
 
     def learn(rows: Rows) -> Model:
@@ -75,7 +80,7 @@ def enter_combination(
     return ranking.enter(name, learn, np.log(combine(rule, stacked, positive)))
 
 
-def _combined(rule: Rule, models: Sequence[Model], positive: int | None) -> Model:
+def _combined(rule: CombinationRule, models: Sequence[Model], positive: int | None) -> Model:
     def logits(x: Floats) -> Floats:
         stacked = np.array([softmax(model.logits(x), axis=1) for model in models])
         return np.log(combine(rule, stacked, positive))
@@ -99,7 +104,7 @@ def _combined(rule: Rule, models: Sequence[Model], positive: int | None) -> Mode
     return Model(logits, emit)
 
 
-def search_aggregates(task: Task) -> Choice:
+def search_aggregates(task: LearningProblem) -> Choice:
     rows, options, judge = task.rows, task.options, task.judge
     searched, unseen = rows, np.arange(0)
     if options.test_share:
@@ -112,7 +117,7 @@ def search_aggregates(task: Task) -> Choice:
     for name, learner in members(rows.x.shape[1]).items():
         ranking.add(name, transformed(transform, learner))
     singles = ranking.ranked()
-    rules = (options.rule,) if options.rule else get_args(Rule)
+    rules = (options.rule,) if options.rule else get_args(CombinationRule)
     for rule in rules:
         enter_combination(ranking, rule, _best_team(task, ranking, rule, singles), judge.positive)
     winner = next(entry for entry in ranking.ranked() if entry.name.startswith(rules))
@@ -124,7 +129,7 @@ def search_aggregates(task: Task) -> Choice:
             for entry in (winner, singles[0])
         ]
         notes.append(
-            Note(
+            SearchTable(
                 f"On {len(unseen)} rows that the search never saw",
                 ("classifier", *FIGURES),
                 ((winner.name, *cells[0]), (f"best member: {singles[0].name}", *cells[1])),
@@ -133,7 +138,9 @@ def search_aggregates(task: Task) -> Choice:
     return Choice(winner.fit(rows), winner.name, tuple(notes))
 
 
-def _best_team(task: Task, ranking: Ranking, rule: Rule, singles: list[Entry]) -> list[Entry]:
+def _best_team(
+    task: LearningProblem, ranking: Ranking, rule: CombinationRule, singles: list[Candidate]
+) -> list[Candidate]:
     """Of equally good subsets, the smallest with the least squared error of its probabilities."""
     labels, stacked = ranking.labels, np.array([entry.probabilities for entry in singles])
     wanted = np.eye(stacked.shape[2])[labels]

@@ -21,7 +21,7 @@ from rigwatch_models.training.classifiers.graph import Graph
 from rigwatch_models.training.classifiers.model import Choice, Rows, evenly
 from rigwatch_models.training.classifiers.network_search import search_networks
 from rigwatch_models.training.classifiers.options import ClassifierOptions, Criterion
-from rigwatch_models.training.classifiers.ranking import Judge, Task
+from rigwatch_models.training.classifiers.ranking import LearningProblem, Scorer
 from rigwatch_models.training.splits import Column, Indices, codes
 from rigwatch_models.training.temperature import Floats
 
@@ -31,7 +31,7 @@ _SIDES = {"transform", "positive", "threshold"}
 _RANKED = _SIDES | {"criterion", "folds"}
 
 # The method, and the options that it reads.
-CLASSIFIERS: dict[str, tuple[Callable[[Task], Choice], set[str]]] = {
+CLASSIFIERS: dict[str, tuple[Callable[[LearningProblem], Choice], set[str]]] = {
     "wpd-forest": (wavelet_forest, _SIDES | {"trees"}),
     "mlp": (tuning.mlp, _RANKED | {"layers", "units"}),
     "pnn": (tuning.pnn, _RANKED),
@@ -88,13 +88,13 @@ class Classifier:
         classes = list(classes or map(str, range(rows.classes)))
         _check(rows, classes)
         criterion = self._options.criterion or _CRITERIA.get(self._name, "error")
-        judge = Judge(criterion, self._positive(rows, classes), self._options.threshold)
+        judge = Scorer(criterion, self._positive(rows, classes), self._options.threshold)
         # Checking its arguments costs scikit-learn more than growing a small tree.
         with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
             # Iterations are capped on purpose, and validation judges the result.
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", "The number of unique classes")
-            choice = CLASSIFIERS[self._name][0](Task(rows, self._options, judge))
+            choice = CLASSIFIERS[self._name][0](LearningProblem(rows, self._options, judge))
         self._model = choice.model.shifted(judge.shift(rows.classes))
         self._sample, self._classes = x[evenly(len(x), 256)], rows.classes
         self.notes = list(choice.notes)

@@ -22,9 +22,9 @@ from rigwatch_models.training.classifiers.preprocessing import (
     transformed,
     useful_transforms,
 )
-from rigwatch_models.training.classifiers.ranking import Task
+from rigwatch_models.training.classifiers.ranking import LearningProblem
 from rigwatch_models.training.classifiers.trees import Forest, Splitter, usual_per_split
-from rigwatch_models.training.notes import Note, percent
+from rigwatch_models.training.notes import SearchTable, percent
 from rigwatch_models.training.splits import Indices
 
 SIZES = (15, 30, 60, 125, 250, 500, 1000)
@@ -41,16 +41,16 @@ MOST_WAVELETS = 5
 Planter = Callable[[Indices, int | None], Forest]
 
 
-def plain_forest(task: Task) -> Choice:
+def plain_forest(task: LearningProblem) -> Choice:
     trees = task.options.trees or 300
     learn = transformed(task.options.transform or "none", lambda rows: _final(Forest(rows), trees))
     return Choice(learn(task.rows), f"random forest of {trees} trees")
 
 
-def wavelet_forest(task: Task) -> Choice:
+def wavelet_forest(task: LearningProblem) -> Choice:
     """Without columns named as wavelet bands, the search starts from all features."""
     descriptions: list[str] = []
-    notes: list[Note] = []
+    notes: list[SearchTable] = []
     transform, splitter = _choose_kind(task, notes)
 
     def learn(all_rows: Rows) -> Model:
@@ -78,7 +78,7 @@ def _final(forest: Forest, trees: int) -> Model:
     return calibration.applied_to(forest.model_for_use(trees))
 
 
-def _choose_kind(task: Task, notes: list[Note]) -> tuple[Transform, Splitter]:
+def _choose_kind(task: LearningProblem, notes: list[SearchTable]) -> tuple[Transform, Splitter]:
     """Absolute or relative energies, and which thresholds. Ties go to the published forest."""
     rows, chosen = task.rows.thinned(SEARCH_ROWS), task.options.transform
     errors: list[float] = []
@@ -94,7 +94,7 @@ def _choose_kind(task: Task, notes: list[Note]) -> tuple[Transform, Splitter]:
     for transform, splitter in kinds:
         transformed(transform, partial(attempt, splitter))(rows)
     notes.append(
-        Note(
+        SearchTable(
             "Kinds of forest",
             ("transform and thresholds", "out-of-bag error"),
             tuple((", ".join(k), percent(error)) for k, error in zip(kinds, errors, strict=True)),
@@ -104,7 +104,7 @@ def _choose_kind(task: Task, notes: list[Note]) -> tuple[Transform, Splitter]:
 
 
 def _choose_wavelets(
-    plant: Planter, names: tuple[str, ...], notes: list[Note]
+    plant: Planter, names: tuple[str, ...], notes: list[SearchTable]
 ) -> tuple[str, Indices]:
     bands = band_columns(names, "wavelet")
     everything = np.arange(len(names))
@@ -127,7 +127,7 @@ def _choose_wavelets(
         forests[subset].grow(COMPARING_TREES)
     finalists = sorted(screened[:FINALISTS], key=merit)
     notes.append(
-        Note(
+        SearchTable(
             f"The best of {len(forests)} sets of wavelets, with {COMPARING_TREES} trees",
             ("wavelets", "out-of-bag error"),
             tuple((" + ".join(each), percent(forests[each].error())) for each in finalists),
@@ -136,7 +136,7 @@ def _choose_wavelets(
     return " + ".join(finalists[0]), columns[finalists[0]]
 
 
-def _choose_features(plant: Planter, columns: Indices, notes: list[Note]) -> Indices:
+def _choose_features(plant: Planter, columns: Indices, notes: list[SearchTable]) -> Indices:
     """Raise the importance cut-off until the error is clearly past its minimum."""
     full = plant(columns, None).grow(COMPARING_TREES)
     importances = full.model().importances
@@ -151,7 +151,7 @@ def _choose_features(plant: Planter, columns: Indices, notes: list[Note]) -> Ind
         if error > min(each[0] for each in tried) + 0.02:
             break
     notes.append(
-        Note(
+        SearchTable(
             "Features kept by importance",
             ("cut-off", "features", "out-of-bag error"),
             tuple((f"{cut:.3f}", str(count), percent(error)) for error, count, cut, _ in tried),
@@ -161,7 +161,7 @@ def _choose_features(plant: Planter, columns: Indices, notes: list[Note]) -> Ind
 
 
 def _choose_size(
-    plant: Planter, columns: Indices, trees: int | None, notes: list[Note]
+    plant: Planter, columns: Indices, trees: int | None, notes: list[SearchTable]
 ) -> tuple[int, int]:
     usual = usual_per_split(len(columns))
     sizes = SIZES if trees is None else (trees,)
@@ -170,7 +170,7 @@ def _choose_size(
         forest = plant(columns, per_split)
         errors[per_split] = [forest.grow(size).error() for size in sizes]
     notes.append(
-        Note(
+        SearchTable(
             "Out-of-bag error by features per split and trees",
             ("per split", *map(str, sizes)),
             tuple((str(per_split), *map(percent, row)) for per_split, row in errors.items()),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rigwatch_models.training.classifiers.graph import Graph
-from rigwatch_models.training.notes import Note
+from rigwatch_models.training.notes import SearchTable
 from rigwatch_models.training.splits import Indices, rows_by_code
 from rigwatch_models.training.temperature import Floats
 
@@ -83,4 +83,4 @@ class Choice:
 
     model: Model  # fitted to all rows, and calibrated
     description: str
-    notes: tuple[Note, ...] = ()
+    notes: tuple[SearchTable, ...] = ()

@@ -9,7 +9,7 @@ from itertools import product
 from rigwatch_models.training.classifiers.model import Choice
 from rigwatch_models.training.classifiers.options import Trainer
 from rigwatch_models.training.classifiers.preprocessing import transformed, useful_transforms
-from rigwatch_models.training.classifiers.ranking import Entry, Ranking, Task
+from rigwatch_models.training.classifiers.ranking import Candidate, LearningProblem, Ranking
 from rigwatch_models.training.classifiers.trainers import TRAINERS, trained_network
 
 LAYERS = (1, 2, 3, 4)
@@ -21,11 +21,11 @@ FINAL_ROWS = 1000
 Design = tuple[int, int, Trainer]  # layers, units, trainer
 
 
-def search_networks(task: Task) -> Choice:
+def search_networks(task: LearningProblem) -> Choice:
     options = task.options
     transform = options.transform or useful_transforms(task.rows)[0]
 
-    def enter(ranking: Ranking, design: Design) -> Entry:
+    def enter(ranking: Ranking, design: Design) -> Candidate:
         layers, units, trainer = design
         learner = transformed(transform, trained_network((units,) * layers, trainer))
         return ranking.add(f"{layers} x {units} units, {trainer}", learner)

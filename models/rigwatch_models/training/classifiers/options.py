@@ -10,7 +10,7 @@ from rigwatch_models.errors import ModelError
 
 Transform = Literal["none", "log", "shape"]
 Criterion = Literal["error", "f", "auc", "log-loss"]
-Rule = Literal["mean", "median", "vote"]
+CombinationRule = Literal["mean", "median", "vote"]
 Trainer = Literal["lm", "bayes", "rprop", "scg"]
 
 
@@ -24,7 +24,7 @@ class ClassifierOptions(BaseModel):
     folds: int | None = Field(None, ge=2, le=100)
     positive: str | None = None
     threshold: float = Field(0.5, gt=0, lt=1)
-    rule: Rule | None = None
+    rule: CombinationRule | None = None
     members: int | None = Field(None, ge=1, le=11)
     test_share: float = Field(0.1, ge=0, le=0.5)
     layers: int | None = Field(None, ge=1, le=4)

@@ -11,7 +11,7 @@ from rigwatch_models.training.classifiers.calibration import Calibration, calibr
 from rigwatch_models.training.classifiers.model import Choice, Learner, Model, Rows
 from rigwatch_models.training.classifiers.options import ClassifierOptions, Criterion
 from rigwatch_models.training.metrics import f_measure, mean_auc
-from rigwatch_models.training.notes import Note, decimal, percent
+from rigwatch_models.training.notes import SearchTable, decimal, percent
 from rigwatch_models.training.splits import Fold, Indices, validation_folds
 from rigwatch_models.training.temperature import (
     Floats,
@@ -23,7 +23,7 @@ SEARCH_ROWS = 2000
 
 
 @dataclass(frozen=True, slots=True)
-class Judge:
+class Scorer:
     """How predictions are marked."""
 
     criterion: Criterion
@@ -68,16 +68,16 @@ FIGURES = ("error", "F", "AUC", "log-loss")
 
 
 @dataclass(frozen=True, slots=True)
-class Task:
+class LearningProblem:
     """What a method is given."""
 
     rows: Rows
     options: ClassifierOptions
-    judge: Judge
+    judge: Scorer
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class Candidate:
     name: str
     learner: Learner
     calibration: Calibration
@@ -89,25 +89,25 @@ class Entry:
 
 
 class Ranking:
-    def __init__(self, task: Task, folds: int = 5, limit: int = SEARCH_ROWS) -> None:
+    def __init__(self, task: LearningProblem, folds: int = 5, limit: int = SEARCH_ROWS) -> None:
         self._task = task
         self._rows = rows = task.rows.thinned(limit)
         self.folds = validation_folds(
             rows.labels, rows.groups, task.options.folds or folds, rows.seed, rows.conditions
         )
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, Candidate] = {}
 
     @property
     def labels(self) -> Indices:
         """Of the validated rows."""
         return np.concatenate([self._rows.labels[fold.test] for fold in self.folds])
 
-    def add(self, name: str, learner: Learner) -> Entry:
+    def add(self, name: str, learner: Learner) -> Candidate:
         if name not in self.entries:
             self.enter(name, learner, np.vstack([self._validate(learner, f) for f in self.folds]))
         return self.entries[name]
 
-    def enter(self, name: str, learner: Learner, logits: Floats) -> Entry:
+    def enter(self, name: str, learner: Learner, logits: Floats) -> Candidate:
         """Add a candidate whose logits on the validated rows are known."""
         labels = self.labels
         calibration = calibrate(logits, labels)
@@ -117,22 +117,22 @@ class Ranking:
             round(self._task.judge.loss(labels, probabilities), 9),
             cross_entropy(logits, labels),
         )
-        self.entries[name] = Entry(name, learner, calibration, probabilities, loss)
+        self.entries[name] = Candidate(name, learner, calibration, probabilities, loss)
         return self.entries[name]
 
-    def ranked(self) -> list[Entry]:
+    def ranked(self) -> list[Candidate]:
         return sorted(self.entries.values(), key=lambda entry: entry.loss)
 
-    def note(self, title: str) -> Note:
+    def note(self, title: str) -> SearchTable:
         judge, labels = self._task.judge, self.labels
         folds = f"{len(self.folds)} grouped fold{'s' if len(self.folds) > 1 else ''}"
-        return Note(
+        return SearchTable(
             f"{title}, by {judge.criterion} on {folds} of the training data",
             ("candidate", *FIGURES),
             tuple((each.name, *judge.cells(labels, each.probabilities)) for each in self.ranked()),
         )
 
-    def choose(self, title: str, earlier: Sequence[Note] = ()) -> Choice:
+    def choose(self, title: str, earlier: Sequence[SearchTable] = ()) -> Choice:
         best = self.ranked()[0]
         return Choice(best.fit(self._task.rows), best.name, (*earlier, self.note(title)))
 

@@ -10,7 +10,7 @@ from rigwatch_models.training.classifiers.model import Choice, Learner
 from rigwatch_models.training.classifiers.network import perceptron
 from rigwatch_models.training.classifiers.options import Transform
 from rigwatch_models.training.classifiers.preprocessing import transformed, useful_transforms
-from rigwatch_models.training.classifiers.ranking import Entry, Ranking, Task
+from rigwatch_models.training.classifiers.ranking import Candidate, LearningProblem, Ranking
 from rigwatch_models.training.classifiers.trees import forest
 
 SHRINKAGES = (0.5, 0.1, 0.01, 0.0001)
@@ -20,7 +20,7 @@ SHARPNESSES = (0.1, 1.0, 4.0)
 COMBINED = 5
 
 
-def _adder(task: Task, ranking: Ranking) -> Callable[[str, Learner], Entry]:
+def _adder(task: LearningProblem, ranking: Ranking) -> Callable[[str, Learner], Candidate]:
     transform = task.options.transform or useful_transforms(task.rows)[0]
     return lambda name, learner: ranking.add(_on(name, transform), transformed(transform, learner))
 
@@ -29,7 +29,7 @@ def _on(name: str, transform: Transform) -> str:
     return name if transform == "none" else f"{name} on {transform}"
 
 
-def _best_of(task: Task, candidates: Mapping[str, Learner]) -> Choice:
+def _best_of(task: LearningProblem, candidates: Mapping[str, Learner]) -> Choice:
     ranking = Ranking(task)
     add = _adder(task, ranking)
     for name, learner in candidates.items():
@@ -37,16 +37,16 @@ def _best_of(task: Task, candidates: Mapping[str, Learner]) -> Choice:
     return ranking.choose("Settings")
 
 
-def mlp(task: Task) -> Choice:
+def mlp(task: LearningProblem) -> Choice:
     layers, units = task.options.layers or 1, task.options.units or 10
     return _best_of(task, {f"mlp ({layers} x {units} units)": perceptron((units,) * layers)})
 
 
-def pnn(task: Task) -> Choice:
+def pnn(task: LearningProblem) -> Choice:
     return _best_of(task, {f"pnn (width {width})": parzen(width) for width in KERNEL_WIDTHS})
 
 
-def svm(task: Task) -> Choice:
+def svm(task: LearningProblem) -> Choice:
     candidates = {
         f"svm (cost {cost:g}, sharpness {sharpness:g})": support_vectors(cost, sharpness)
         for cost in COSTS
@@ -55,17 +55,17 @@ def svm(task: Task) -> Choice:
     return _best_of(task, candidates)
 
 
-def ile_cskm(task: Task) -> Choice:
+def ile_cskm(task: LearningProblem) -> Choice:
     options = task.options
     learner = eigenmap_clusters(options.neighbours, options.pull, options.labels_per_class)
     return _best_of(task, {f"ile-cskm ({options.neighbours} neighbours)": learner})
 
 
-def fda(task: Task) -> Choice:
+def fda(task: LearningProblem) -> Choice:
     ranking = Ranking(task)
     add = _adder(task, ranking)
 
-    def attempt(shrinkage: float, order: int) -> Entry:
+    def attempt(shrinkage: float, order: int) -> Candidate:
         return add(f"fda (order {order}, shrinkage {shrinkage})", fisher(shrinkage, order))
 
     full = min(task.rows.classes - 1, task.rows.x.shape[1])
@@ -75,7 +75,7 @@ def fda(task: Task) -> Choice:
     return ranking.choose("Settings")
 
 
-def auto(task: Task) -> Choice:
+def auto(task: LearningProblem) -> Choice:
     """Every quick learner on every useful transform, and the mean of the best few."""
     learners = {
         f"linear fda (shrinkage {shrinkage})": fisher(shrinkage, own_covariance=False)
