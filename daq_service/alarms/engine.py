@@ -14,8 +14,7 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 from daq_service.alarms.baselines import Baselines
-from daq_service.alarms.book import RANK, AlarmKey, AlarmStates, Notice
-from daq_service.alarms.gauge import Level, LevelDetector
+from daq_service.alarms.level_detector import Level, LevelDetector
 from daq_service.alarms.readings import (
     Reading,
     applies,
@@ -24,6 +23,7 @@ from daq_service.alarms.readings import (
     quantities,
     read,
 )
+from daq_service.alarms.states import RANK, AlarmKey, AlarmStates, Notice
 from daq_service.scoring.results import AlarmChange, Row
 from daq_service.service.status import ActiveAlarm
 from daq_service.settings.alarms import DEFAULT_RULES, STATES, Action, AlarmSettings, Rule

@@ -9,7 +9,7 @@ import numpy as np
 from rigwatch_simulators.clock import Clock, WallClock
 from rigwatch_simulators.faults import FaultValue, fault_value
 from rigwatch_simulators.settings import DamageKind, SimulationSettings
-from rigwatch_simulators.track import Floats, Timeline
+from rigwatch_simulators.timeline import Floats, Timeline
 
 POLE_PAIRS = 2
 PINION_TEETH = 30

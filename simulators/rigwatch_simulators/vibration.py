@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from rigwatch_drivers.block import Samples
 from rigwatch_simulators.plant import GEAR_TEETH, PINION_TEETH, PlantState
 from rigwatch_simulators.settings import DamageKind
-from rigwatch_simulators.track import Floats
+from rigwatch_simulators.timeline import Floats
 
 MOUNTINGS = 4
 ALIAS_FREE = 0.45  # of the sample rate

@@ -14,7 +14,7 @@ from rigwatch_simulators.plant import Plant
 from rigwatch_simulators.sensors import COUNTER_PERIOD
 from rigwatch_simulators.settings import SimulationSettings, SimulatorSettings
 from rigwatch_simulators.source import SimulatedSource
-from rigwatch_simulators.track import Timeline
+from rigwatch_simulators.timeline import Timeline
 
 RATE = 51_200
 KINDS = ("accelerometer", "current", "current", "current", "tachometer", "voltage")

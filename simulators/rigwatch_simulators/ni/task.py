@@ -10,7 +10,7 @@ from rigwatch_drivers.block import Channel
 from rigwatch_simulators.ni.devices import Device, NiError, Wired, coerce_rate
 from rigwatch_simulators.plant import Plant
 from rigwatch_simulators.sensors import Sensors, SimulatedSensor
-from rigwatch_simulators.track import Floats
+from rigwatch_simulators.timeline import Floats
 
 AC, DC = 10045, 10050
 

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
-from daq_service.alarms.gauge import Level
+from daq_service.alarms.level_detector import Level
 from daq_service.scoring.results import AlarmChange
 from daq_service.service.status import ActiveAlarm
 from daq_service.settings.alarms import Action
