@@ -23,9 +23,9 @@ from daq_service.alarms.readings import (
     quantities,
     read,
 )
-from daq_service.alarms.states import RANK, AlarmKey, AlarmStates, Notice
-from daq_service.scoring.results import AlarmChange, Row
-from daq_service.service.status import ActiveAlarm
+from daq_service.alarms.states import RANK, ActiveAlarm, AlarmKey, AlarmStates, Notice
+from daq_service.recording.annotations import AlarmChange
+from daq_service.scoring.results import Row
 from daq_service.settings.alarms import DEFAULT_RULES, STATES, Action, AlarmSettings, Rule
 from daq_service.store.columns import model_name
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from pydantic import SecretStr
 
 from daq_service.errors import InputError
-from daq_service.scoring.results import AlarmChange
+from daq_service.recording.annotations import AlarmChange
 from daq_service.store.columns import utc_text
 
 if TYPE_CHECKING:

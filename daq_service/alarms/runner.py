@@ -9,12 +9,12 @@ from functools import partial
 from daq_service.alarms.baselines import learn_baselines
 from daq_service.alarms.engine import Alarms, Notice
 from daq_service.alarms.notify import Notifier
+from daq_service.alarms.states import ActiveAlarm
 from daq_service.control.messages import Order
 from daq_service.pipeline.database_writer import DatabaseWriter
 from daq_service.pipeline.run_folder_writer import RunFolderWriter
 from daq_service.recording.annotations import Kept, append_annotation
 from daq_service.scoring.results import Row
-from daq_service.service.status import ActiveAlarm
 from daq_service.settings.alarms import AlarmSettings
 from daq_service.settings.rig import Rig
 from daq_service.store.database import Store

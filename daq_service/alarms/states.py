@@ -5,13 +5,21 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
 from daq_service.alarms.level_detector import Level
-from daq_service.scoring.results import AlarmChange
-from daq_service.service.status import ActiveAlarm
+from daq_service.recording.annotations import AlarmChange
 from daq_service.settings.alarms import Action
 
 AlarmKey = tuple[str, str | None]  # rule and channel
 
 RANK: dict[Level | None, int] = {None: 0, "warning": 1, "alarm": 2}
+
+
+@dataclass(frozen=True, slots=True)
+class ActiveAlarm:
+    """An alarm that still holds, or that nobody has acknowledged."""
+
+    raised: AlarmChange
+    cleared: bool
+    acknowledged: bool
 
 
 @dataclass(frozen=True, slots=True)

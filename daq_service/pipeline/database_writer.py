@@ -13,8 +13,9 @@ from typing import TypeVar
 from daq_service.acquisition.protocol import FeedRecord
 from daq_service.errors import InputError
 from daq_service.pipeline.backlog import Backlog, TaskBacklog
+from daq_service.recording.annotations import AlarmChange, MonitorKind
 from daq_service.recording.run import open_run
-from daq_service.scoring.results import AlarmChange, MonitorKind, Row, Scored
+from daq_service.scoring.results import Row, Scored
 from daq_service.store.database import Store, StoreError
 
 log = logging.getLogger(__name__)

@@ -3,15 +3,32 @@
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from filelock import FileLock
 
 from daq_service.recording.lines import append_line, read_lines
-from daq_service.scoring.results import AlarmChange, MonitorKind
 
 ANNOTATIONS = "annotations.jsonl"
 _LOCK_WAIT_S = 30
+
+# Rows of a "bundle" go to `estimates`; the built-in monitors fill `indicators` and `findings`.
+MonitorKind = Literal["bundle", "indicators", "currents", "diagnostics"]
+
+
+@dataclass(frozen=True, slots=True)
+class AlarmChange:
+    """One step in the life of an alarm. The steps of one occurrence share `alarm_id`."""
+
+    time_ns: int
+    alarm_id: str
+    run_id: str
+    rule: str
+    channel: str | None
+    change: Literal["raised", "cleared", "acknowledged"]  # "raised" again when the level changes
+    level: Literal["warning", "alarm"]
+    text: str
+    value: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,12 +1,9 @@
-"""Scored windows and alarms, as they pass from the workers to the database and the operator."""
+"""Scored windows, as they pass from the workers to the database and the operator."""
 
 from dataclasses import dataclass
-from typing import Literal
 
+from daq_service.recording.annotations import MonitorKind
 from rigwatch_models.monitor import Result
-
-# Rows of a "bundle" go to `estimates`; the built-in monitors fill `indicators` and `findings`.
-MonitorKind = Literal["bundle", "indicators", "currents", "diagnostics"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,18 +32,3 @@ class Scored:
     task: str
     first_sample: int
     end_sample: int
-
-
-@dataclass(frozen=True, slots=True)
-class AlarmChange:
-    """One step in the life of an alarm. The steps of one occurrence share `alarm_id`."""
-
-    time_ns: int
-    alarm_id: str
-    run_id: str
-    rule: str
-    channel: str | None
-    change: Literal["raised", "cleared", "acknowledged"]  # "raised" again when the level changes
-    level: Literal["warning", "alarm"]
-    text: str
-    value: float | None = None

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from daq_service.errors import InputError
-from daq_service.scoring.results import MonitorKind
+from daq_service.recording.annotations import MonitorKind
 from daq_service.settings.bundles import load_bundle
 from rigwatch_drivers.block import Channel, SourceInfo
 from rigwatch_models.bundles.bundle import Bundle

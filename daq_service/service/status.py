@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from daq_service.alarms.states import ActiveAlarm
 from daq_service.control.messages import ControlStatus
 from daq_service.recording.records import RunKind
-from daq_service.scoring.results import AlarmChange
 from rigwatch_drivers.block import SourceInfo
 
 
@@ -15,15 +15,6 @@ class SourceStatus:
     age_s: float | None  # since its latest block
     fault: str | None
     gaps: int  # in this run
-
-
-@dataclass(frozen=True, slots=True)
-class ActiveAlarm:
-    """An alarm that still holds, or that nobody has acknowledged."""
-
-    raised: AlarmChange
-    cleared: bool
-    acknowledged: bool
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,11 +8,11 @@ from typing import Self
 
 from sqlalchemy import ColumnElement, Table, delete, select
 
-from daq_service.recording.annotations import Edit
+from daq_service.recording.annotations import AlarmChange, Edit
 from daq_service.recording.ranges import Range, merge
 from daq_service.recording.records import Gap
 from daq_service.recording.run import Run
-from daq_service.scoring.results import AlarmChange, Row, Scored
+from daq_service.scoring.results import Row, Scored
 from daq_service.store import tables
 from daq_service.store.errors import StoreError, UnusableDatabase
 from daq_service.store.link import DatabaseLink, put

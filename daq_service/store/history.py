@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, text
 
-from daq_service.scoring.results import AlarmChange
+from daq_service.recording.annotations import AlarmChange
 from daq_service.store.columns import model_name, moment_text
 from daq_service.store.database import Store
 from daq_service.store.quantities import QuantityNames

@@ -7,9 +7,8 @@ from typing import Any
 
 from sqlalchemy import Connection, Table, delete, select
 
-from daq_service.recording.annotations import Edit
+from daq_service.recording.annotations import AlarmChange, Edit
 from daq_service.recording.records import DriveLog, Event, Gap, Record, RunEnd, RunHeader, StepLog
-from daq_service.scoring.results import AlarmChange
 from daq_service.store import tables
 from daq_service.store.link import put
 from rigwatch_drivers.block import SourceInfo

@@ -10,7 +10,7 @@ from pydantic import SecretStr
 from daq_service.alarms import notify
 from daq_service.alarms.notify import MOST_LINES, Notifier
 from daq_service.errors import InputError
-from daq_service.scoring.results import AlarmChange
+from daq_service.recording.annotations import AlarmChange
 from tests.harness import wait_for
 from tests.rows import START_NS
 

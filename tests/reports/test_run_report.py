@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from daq_service.errors import InputError
-from daq_service.recording.annotations import Dropped, Edit, append_annotation
+from daq_service.recording.annotations import AlarmChange, Dropped, Edit, append_annotation
 from daq_service.recording.records import RunEnd, RunHeader
 from daq_service.recording.run import open_run
 from daq_service.recording.writer import RunWriter
@@ -15,7 +15,6 @@ from daq_service.reports.page import number, percent
 from daq_service.reports.run import record as run_record
 from daq_service.reports.run import steps as run_steps
 from daq_service.reports.run.report import report_page, write_report
-from daq_service.scoring.results import AlarmChange
 from daq_service.store.database import Store
 from tests.rows import OUTER, RATE_HZ, SECOND, START_NS, diagnosis, indicators, record_run, row
 

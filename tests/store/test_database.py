@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from daq_service.recording.annotations import Edit, append_annotation
+from daq_service.recording.annotations import AlarmChange, Edit, append_annotation
 from daq_service.recording.records import DriveLog, Event, Gap, StepLog
-from daq_service.scoring.results import AlarmChange, Scored
+from daq_service.scoring.results import Scored
 from daq_service.store import database, tables
 from daq_service.store.columns import ESTIMATE_COLUMNS, estimate_fields
 from daq_service.store.database import StoreError

@@ -4,8 +4,8 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from daq_service.recording.annotations import AlarmChange
 from daq_service.recording.records import RunHeader, StepLog
-from daq_service.scoring.results import AlarmChange
 from daq_service.store import history as history_module
 from daq_service.store import summaries
 from daq_service.store.database import Store

@@ -9,11 +9,10 @@ from typing import Any
 import yaml
 
 from daq_service.errors import InputError
-from daq_service.recording.annotations import ANNOTATIONS, Dropped
+from daq_service.recording.annotations import ANNOTATIONS, AlarmChange, Dropped
 from daq_service.recording.folder import DESCRIPTION
 from daq_service.recording.run import Run
 from daq_service.scoring.attachments import attached_tasks
-from daq_service.scoring.results import AlarmChange
 from daq_service.settings.bundles import load_bundle
 from daq_service.store.history import Fields, History
 from daq_service.store.rollups import WITHHELD

@@ -61,9 +61,10 @@ def fit(
     default_front_end(method)
     if method not in CLASSIFIERS and (given := options.classifier.model_fields_set):
         raise ModelError(f"--set {min(given)} means nothing to {method}; leave it out")
-    if method != "wpd-dcnn" and examples.feature_store.width > MOST_FEATURES:
+    width = examples.feature_store.width
+    if method != "wpd-dcnn" and width > MOST_FEATURES:
         raise ModelError(
-            f"{examples.feature_store.width} features are over {method}'s limit of {MOST_FEATURES}; "
+            f"{width} features are over {method}'s limit of {MOST_FEATURES}; "
             "use fewer channels or columns, or another --front-end"
         )
     unlabelled = examples.take(examples.labels == "")
