@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from daq_service.cli.options import positive
-from daq_service.cli.runs.locating import RunLocator
 from daq_service.errors import InputError
+from daq_service.operations.locating import RunLocator
 
 if TYPE_CHECKING:
     from daq_service.datasets.request import DatasetRequest

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from daq_service.cli.options import Channels, DataDir, Json, Rate, Rpm, Scale, Unit, read_options
-from daq_service.cli.runs.locating import RunLocator
 from daq_service.errors import InputError
+from daq_service.operations.locating import RunLocator
 
 if TYPE_CHECKING:
     from rigwatch_models.diagnostics.machine import Machine

@@ -7,8 +7,8 @@ import typer
 
 from daq_service.cli.options import Channels, DataDir, Json, Rate, Scale, Unit, read_options
 from daq_service.cli.output import print_json, print_table, printable
-from daq_service.cli.runs.locating import RigOption, RunLocator
 from daq_service.errors import InputError
+from daq_service.operations.locating import RigOption, RunLocator
 
 app = typer.Typer()
 

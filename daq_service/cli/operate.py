@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from daq_service.cli.options import DataDir, Label, Severity, Specimen, Yes, positive
-from daq_service.cli.runs.locating import RunLocator
 from daq_service.errors import InputError, OperationError
+from daq_service.operations.locating import RunLocator
 
 if TYPE_CHECKING:
     from daq_service.cli.foreground import Foreground

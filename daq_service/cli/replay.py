@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from daq_service.cli.options import Channels, DataDir, Rate, Rpm, Scale, Unit, read_options
-from daq_service.cli.runs.locating import RunLocator
 from daq_service.errors import InputError, OperationError
+from daq_service.operations.locating import RunLocator
 
 app = typer.Typer()
 

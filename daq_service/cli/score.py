@@ -17,7 +17,7 @@ from daq_service.cli.options import (
     Unit,
     read_options,
 )
-from daq_service.cli.runs.locating import RigOption, RunLocator
+from daq_service.operations.locating import RigOption, RunLocator
 
 if TYPE_CHECKING:
     from daq_service.scoring.results import Row

@@ -7,8 +7,8 @@ import typer
 
 from daq_service.cli.options import Channels, DataDir, Json, finite
 from daq_service.cli.output import print_json, printable, progress
-from daq_service.cli.runs.locating import RigOption, RunLocator, RunName, RunNames
 from daq_service.errors import InputError
+from daq_service.operations.locating import RigOption, RunLocator, RunName, RunNames
 
 if TYPE_CHECKING:
     from daq_service.formats.exporters.export import ExportPart

@@ -9,8 +9,8 @@ import typer
 from daq_service.cli.options import DataDir, Json, Label, Severity, Specimen
 from daq_service.cli.output import print_json, print_table, printable, progress
 from daq_service.cli.runs import export as runs_export
-from daq_service.cli.runs.locating import RigOption, RunLocator, RunName, RunNames
 from daq_service.errors import InputError, OperationError
+from daq_service.operations.locating import RigOption, RunLocator, RunName, RunNames
 
 if TYPE_CHECKING:
     from daq_service.recording.records import Gap
