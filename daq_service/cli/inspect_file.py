@@ -5,10 +5,19 @@ from typing import Annotated
 
 import typer
 
-from daq_service.cli.options import Channels, DataDir, Json, Rate, Scale, Unit, read_options
+from daq_service.cli.options import (
+    Channels,
+    DataDir,
+    Json,
+    Rate,
+    RigOption,
+    Scale,
+    Unit,
+    read_options,
+)
 from daq_service.cli.output import print_json, print_table, printable
 from daq_service.errors import InputError
-from daq_service.operations.locating import RigOption, RunLocator
+from daq_service.operations.locating import RunLocator
 
 app = typer.Typer()
 

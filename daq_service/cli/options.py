@@ -49,6 +49,12 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 DataDir = Annotated[
     Path | None, typer.Option("--data", metavar="DIR", help="The folder of runs and database.")
 ]
+_RUN_HELP = "A run's folder, its id, a unique start or end of the id, or `latest`."
+RunName = Annotated[str, typer.Argument(metavar="RUN", help=_RUN_HELP)]
+RunNames = Annotated[list[str], typer.Argument(metavar="RUN...", help=_RUN_HELP)]
+RigOption = Annotated[
+    Path | None, typer.Option("--rig", metavar="RIG", help="Use its data folder and database.")
+]
 Cluster = Annotated[
     str | None,
     typer.Option("--cluster", metavar="ADDRESS", help="A Dask scheduler to use, not local cores."),

@@ -12,12 +12,13 @@ from daq_service.cli.options import (
     DataDir,
     Json,
     Rate,
+    RigOption,
     Rpm,
     Scale,
     Unit,
     read_options,
 )
-from daq_service.operations.locating import RigOption, RunLocator
+from daq_service.operations.locating import RunLocator
 
 if TYPE_CHECKING:
     from daq_service.scoring.results import Row

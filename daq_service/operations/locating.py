@@ -1,13 +1,11 @@
-"""Where commands find a run and its database."""
+"""Finds a run and its database."""
 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from daq_service.errors import InputError
 
@@ -16,28 +14,22 @@ if TYPE_CHECKING:
     from daq_service.settings.rig import Rig
     from daq_service.store.database import Store
 
-_RUN_HELP = "A run's folder, its id, a unique start or end of the id, or `latest`."
-RunName = Annotated[str, typer.Argument(metavar="RUN", help=_RUN_HELP)]
-RunNames = Annotated[list[str], typer.Argument(metavar="RUN...", help=_RUN_HELP)]
-RigOption = Annotated[
-    Path | None, typer.Option("--rig", metavar="RIG", help="Use its data folder and database.")
-]
 _RIG_HERE = Path("rig.yaml")
 _RUN_NAME = re.compile(r"latest|[-0-9a-f]+")
 
 
 class RunLocator:
-    """The data folder that was named; or else that of ./rig.yaml, or ./data."""
+    """Looks in the data folder that was named, or else in that of ./rig.yaml, or in ./data."""
 
-    def __init__(self, rig_file: Path | None, data_dir: Path | None) -> None:
+    def __init__(self, rig_file: Path | None = None, data_dir: Path | None = None) -> None:
         self._rig_file, self._named_dir = rig_file, data_dir
 
     @cached_property
     def rig(self) -> "Rig":
-        """Read only when needed, so that a slip in it does not keep a file from being opened.
+        """The rig file is read only when needed, so that a mistake in it blocks nothing else.
 
-        A rig file that nobody named says where the runs are, and no more: its machine and its
-        alarms need not suit a recording from elsewhere.
+        If ./rig.yaml is used without being named, only its data folder and database count. Its
+        machine and its alarms need not suit a recording from elsewhere.
         """
         from daq_service.settings.rig import load_rig, offline_rig
 
@@ -84,7 +76,7 @@ class RunLocator:
         from daq_service.settings.rig import default_database_url
 
         folder = run_path.resolve().parent
-        # A run that was copied elsewhere must not take the original's rows with it.
+        # Deleting or editing a copy of a run must not change the rows of the original.
         ours = folder == (self._data_dir / "runs").resolve()
         url = self.rig.database_url if ours else default_database_url(folder.parent)
         file = url.removeprefix("sqlite:///")

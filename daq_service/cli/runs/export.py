@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from daq_service.cli.options import Channels, DataDir, Json, finite
+from daq_service.cli.options import Channels, DataDir, Json, RigOption, RunName, RunNames, finite
 from daq_service.cli.output import print_json, printable, progress
 from daq_service.errors import InputError
-from daq_service.operations.locating import RigOption, RunLocator, RunName, RunNames
+from daq_service.operations.locating import RunLocator
 
 if TYPE_CHECKING:
     from daq_service.formats.exporters.export import ExportPart

@@ -6,11 +6,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from daq_service.cli.options import DataDir, Json, Label, Severity, Specimen
+from daq_service.cli.options import (
+    DataDir,
+    Json,
+    Label,
+    RigOption,
+    RunName,
+    RunNames,
+    Severity,
+    Specimen,
+)
 from daq_service.cli.output import print_json, print_table, printable, progress
 from daq_service.cli.runs import export as runs_export
 from daq_service.errors import InputError, OperationError
-from daq_service.operations.locating import RigOption, RunLocator, RunName, RunNames
+from daq_service.operations.locating import RunLocator
 
 if TYPE_CHECKING:
     from daq_service.recording.records import Gap
