@@ -8,9 +8,10 @@ from daq_service.datasets.request import DatasetRequest, numbers
 from daq_service.errors import InputError
 from daq_service.formats.delimited import Table
 from daq_service.formats.delimited.cells import is_number
+from rigwatch_models.arrays import Texts
 from rigwatch_models.bundles.spec import SignalSpec
 from rigwatch_models.errors import ModelError
-from rigwatch_models.training.examples import Examples, FeatureStore, Texts, known_column
+from rigwatch_models.training.examples import Examples, FeatureStore, known_column
 from rigwatch_models.training.splits import codes
 
 MAX_LABEL = 200

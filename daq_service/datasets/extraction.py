@@ -16,7 +16,8 @@ from daq_service.errors import InputError
 from daq_service.formats.readers.reading import ReadOptions, open_recording
 from daq_service.recording.run import Recording, is_run
 from rigwatch_drivers.block import Block, SourceInfo
-from rigwatch_models.bundles.front_ends import Extractor, Floats, build_front_end
+from rigwatch_models.arrays import Floats
+from rigwatch_models.bundles.front_ends import Extractor, build_front_end
 from rigwatch_models.bundles.spec import SignalSpec
 from rigwatch_models.errors import ModelError
 from rigwatch_models.signal.sensor_checks import sensor_faults

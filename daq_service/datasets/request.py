@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from daq_service.errors import InputError
 from daq_service.formats.readers.reading import ReadOptions
+from rigwatch_models.arrays import Texts
 from rigwatch_models.diagnostics.machine import Machine
-from rigwatch_models.training.examples import Texts, known_column
+from rigwatch_models.training.examples import known_column
 
 _CONDITION = re.compile(r"\s*([^<>=!]+?)\s*(<=|>=|!=|==?|<|>)\s*(.*?)\s*", re.DOTALL)
 _ORDERS: dict[str, Callable[[float, float], bool]] = {

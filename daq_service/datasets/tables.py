@@ -16,10 +16,10 @@ from daq_service.datasets.columns import (
 from daq_service.datasets.request import DatasetRequest, parse_condition, selected
 from daq_service.errors import InputError
 from daq_service.formats.delimited import Table
+from rigwatch_models.arrays import Floats, Texts
 from rigwatch_models.bundles.bundle import Bundle
-from rigwatch_models.bundles.front_ends import Floats
 from rigwatch_models.bundles.spec import FrontEndSpec, SignalSpec
-from rigwatch_models.training.examples import Examples, FeatureStore, Texts, known_column
+from rigwatch_models.training.examples import Examples, FeatureStore, known_column
 
 # Rows that agree in all of these that the table has come from one recording.
 GROUPING = ("file", "group", "recording", "run", "step")

@@ -8,15 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rigwatch_drivers.block import Channel, Samples
+from rigwatch_models.arrays import Reals
 from rigwatch_models.bundles.bundle import Bundle
 from rigwatch_models.bundles.front_ends import Extractor
 from rigwatch_models.diagnostics.machine import Machine
-from rigwatch_models.signal.spectra import (
-    Floats,
-    envelope_spectrum,
-    impulsive_band,
-    spectrum,
-)
+from rigwatch_models.signal.spectra import envelope_spectrum, impulsive_band, spectrum
 
 COLUMNS = 700  # about a plot's width in pixels
 SPECTRUM_S = 1.0
@@ -135,7 +131,7 @@ def _outline(samples: Samples, rate_hz: float, start_s: float) -> Curve:
     return Curve(np.round(start_s + at / rate_hz, 7).tolist(), _digits(samples[at]))
 
 
-def _peaks(hz: Floats, heights: Floats, edges: Floats) -> Curve:
+def _peaks(hz: Reals, heights: Reals, edges: Reals) -> Curve:
     """The highest bin between each two edges, at its own frequency."""
     bounds: NDArray[np.intp] = np.unique(edges.astype(np.intp))
     inside, starts = heights[bounds[0] : bounds[-1]], bounds[:-1] - bounds[0]
@@ -144,7 +140,7 @@ def _peaks(hz: Floats, heights: Floats, edges: Floats) -> Curve:
     return Curve(np.round(hz[at].astype(float), 3).tolist(), _digits(heights[at]))
 
 
-def _digits(values: Floats) -> list[float]:
+def _digits(values: Reals) -> list[float]:
     """Four significant digits, which is a quarter of the JSON."""
     with np.errstate(all="ignore"):
         doubles = values.astype(np.float64)

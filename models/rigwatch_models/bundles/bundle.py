@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from rigwatch_models.bundles.familiarity import Doubles, Familiarity, describe, outside_conditions
-from rigwatch_models.bundles.front_ends import Extractor, Floats, build_front_end
+from rigwatch_models.arrays import Doubles, Floats
+from rigwatch_models.bundles.familiarity import Familiarity, describe, outside_conditions
+from rigwatch_models.bundles.front_ends import Extractor, build_front_end
 from rigwatch_models.bundles.predictions import Predictions, interpret
 from rigwatch_models.bundles.spec import BundleSpec
 from rigwatch_models.errors import ModelError

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from rigwatch_models.arrays import Doubles
 from rigwatch_models.bundles.spec import Training
-
-Doubles = NDArray[np.float64]
 
 SPEED_MARGIN = 0.15  # of the lowest and the highest speed trained on
 LOAD_MARGIN_PERCENT = 15.0

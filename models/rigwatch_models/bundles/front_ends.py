@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from rigwatch_models.arrays import Doubles, Floats
 from rigwatch_models.bundles.spec import MAX_WINDOW, SignalSpec
 from rigwatch_models.diagnostics.features import FEATURES
 from rigwatch_models.errors import ModelError
@@ -13,9 +13,6 @@ from rigwatch_models.signal.resampling import USABLE_BANDWIDTH, Resampler
 from rigwatch_models.signal.reservoir import WASHOUT, Reservoir
 from rigwatch_models.signal.units import conversion
 from rigwatch_models.signal.wavelets import packet_energies, packet_image
-
-Floats = NDArray[np.float32]
-Speeds = NDArray[np.float64]
 
 TINY = np.float32(1e-30)
 FLOATS_AT_ONCE = 2**17  # samples in work at a time; more would cost page faults on each batch
@@ -25,7 +22,7 @@ RATE_TOLERANCE = 1e-3  # a clock read back from a device is a little off its nom
 @dataclass(frozen=True)
 class FrontEnd:
     shape: tuple[int, ...]  # of one window's features
-    compute: Callable[[Floats, Speeds], Floats]  # from (batch, inputs, window) and (batch,) rpm
+    compute: Callable[[Floats, Doubles], Floats]  # from (batch, inputs, window) and (batch,) rpm
     names: tuple[str, ...] = ()  # none for samples and images
     needs_speed: bool = False  # a window of unknown speed gets NaN
 
@@ -62,7 +59,7 @@ def _image(signal: SignalSpec, _: Floats | None) -> FrontEnd:
     """The log energy of each pair of coefficients: one alone is often near 0, and its log noise."""
     wavelets, level, bands = signal.front_end.wavelets, signal.front_end.level, _bands(signal, 2)
 
-    def compute(x: Floats, _: Speeds) -> Floats:
+    def compute(x: Floats, _: Doubles) -> Floats:
         squares = np.stack([packet_image(x, wavelet, level) for wavelet in wavelets], axis=2)
         squares *= squares
         energy = squares[..., ::2] + squares[..., 1::2]
@@ -81,7 +78,7 @@ def _readouts(signal: SignalSpec, weights: Floats | None) -> FrontEnd:
         raise ModelError(f"the reservoir needs a longer window; use {4 * WASHOUT} samples or more")
     reservoir = Reservoir(weights.astype(np.float32), signal.front_end.leak)
 
-    def compute(x: Floats, _: Speeds) -> Floats:
+    def compute(x: Floats, _: Doubles) -> Floats:
         signals = x.reshape(-1, signal.window)
         return reservoir.readouts(signals / (signals.std(axis=1, keepdims=True) + TINY))
 
@@ -94,7 +91,7 @@ def _diagnostic(signal: SignalSpec, _: Floats | None) -> FrontEnd:
     names = tuple(features.names(len(signal.inputs), machine))
     needs_speed = features.window_s is None and not (machine and machine.speed_rpm)
 
-    def compute(x: Floats, speed_rpm: Speeds) -> Floats:
+    def compute(x: Floats, speed_rpm: Doubles) -> Floats:
         found = np.full((len(x), len(names)), np.nan, np.float32)
         known = ~(np.isnan(speed_rpm) & needs_speed)
         found[known] = features.compute(x[known], signal.sample_rate_hz, speed_rpm[known], machine)
@@ -157,7 +154,7 @@ class Extractor:
         self._gains = None if set(gains) == {1} else np.array(gains, np.float32)[:, None]
         self._front_end = front_end
 
-    def __call__(self, samples: Floats, speed_rpm: Speeds) -> Floats:
+    def __call__(self, samples: Floats, speed_rpm: Doubles) -> Floats:
         """(batch, inputs, length) to (batch, features). Unusable samples give NaN or infinity."""
         features = np.empty((len(samples), int(np.prod(self._front_end.shape))), np.float32)
         at_once = max(1, FLOATS_AT_ONCE // (samples.shape[1] * self.length))

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from rigwatch_models.arrays import Doubles
 from rigwatch_models.bundles.spec import BundleSpec
 from rigwatch_models.monitor import Result
-
-Doubles = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rigwatch_models.arrays import Reals
 from rigwatch_models.diagnostics.envelopes import Envelopes
 from rigwatch_models.diagnostics.machine import Machine
 from rigwatch_models.diagnostics.peaks import MAINS_HZ, Peaks, decibels
 from rigwatch_models.monitor import Finding, Line
-from rigwatch_models.signal.spectra import Floats
 
 HARMONICS = 8
 CAGE_HARMONICS = 12
@@ -53,8 +53,8 @@ class Family:
     defect: Defect
     band: int
     order: float
-    heights: Floats
-    orders: Floats
+    heights: Reals
+    orders: Reals
     strength: float
     depth: float  # root sum of squares of all its harmonics
 
@@ -78,13 +78,13 @@ def top_order(sought: Sequence[Defect]) -> float:
     return max((1.04 * counts.get(d.fault, 6) * d.order for d in sought), default=0.0)
 
 
-def _sum_without_outlier(values: Floats) -> Floats:
+def _sum_without_outlier(values: Reals) -> Reals:
     """A line of some other family may fall on one harmonic: the highest counts as the next."""
     ordered = np.sort(values, axis=1)
     return np.asarray(ordered[:, :-1].sum(axis=1) + ordered[:, -2])
 
 
-def _strengths(heights: Floats, depths: Floats, cage: bool) -> Floats:
+def _strengths(heights: Reals, depths: Reals, cage: bool) -> Reals:
     """(families, harmonics) -> the narrowest margin over the limits, as an amplitude ratio."""
     powers = np.square(depths)
     margins = [heights[:, 0] / MIN_FIRST, powers[:, 0] / MIN_FIRST_DEPTH**2]

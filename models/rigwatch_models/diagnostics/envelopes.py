@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
+from rigwatch_models.arrays import Indices, Reals
 from rigwatch_models.diagnostics.peaks import (
-    Indices,
     Peaks,
     block_floors,
     over_floor,
@@ -19,7 +19,6 @@ from rigwatch_models.diagnostics.peaks import (
     windowed_lines,
 )
 from rigwatch_models.signal.shaft_angle import Rotation, low_passed
-from rigwatch_models.signal.spectra import Floats
 
 NOISE_BLOCK = 64  # bins
 TONE_LIMIT = 4.0  # times the noise's RMS amplitude
@@ -30,15 +29,15 @@ FEWEST_BANDS = 4
 
 @dataclass(frozen=True, slots=True)
 class Envelopes:
-    bands_hz: Floats  # (bands, 2): the narrow bands, then unions of them
-    weights: Floats  # (bands, narrow bands): each band is a mean of narrow ones
-    narrow: Floats  # (narrow bands, n) squared envelopes, even in time
-    depths: Floats  # (bands, points) amplitude over the envelope's mean; 2 for bare impacts
-    heights: Floats  # (bands, points) power over the floor
+    bands_hz: Reals  # (bands, 2): the narrow bands, then unions of them
+    weights: Reals  # (bands, narrow bands): each band is a mean of narrow ones
+    narrow: Reals  # (narrow bands, n) squared envelopes, even in time
+    depths: Reals  # (bands, points) amplitude over the envelope's mean; 2 for bare impacts
+    heights: Reals  # (bands, points) power over the floor
     step: float  # orders from one point to the next
     peaks: Peaks
 
-    def depth(self, bands: Indices, orders: Floats) -> Floats:
+    def depth(self, bands: Indices, orders: Reals) -> Reals:
         points = np.round(orders / self.step).astype(np.intp).clip(0, self.depths.shape[1] - 1)
         return np.asarray(self.depths[bands, points])
 
@@ -50,7 +49,7 @@ def without_tones(lines: NDArray[np.complex64]) -> NDArray[np.complex64]:
     return np.asarray(lines * (limits / np.maximum(limits, sizes)))
 
 
-def _unions(count: int) -> Floats:
+def _unions(count: int) -> Reals:
     """Each band alone, runs of 2, 4, 8... bands that overlap by half, and all of them."""
     runs = {(first, first + 1) for first in range(count)} | {(0, count)}
     for size in (2**k for k in range(1, count.bit_length())):

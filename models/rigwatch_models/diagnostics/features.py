@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
+from rigwatch_models.arrays import Floats, Reals
 from rigwatch_models.diagnostics import bearings
 from rigwatch_models.diagnostics.currents import sequences
 from rigwatch_models.diagnostics.diagnosis import (
@@ -19,9 +19,7 @@ from rigwatch_models.diagnostics.machine import Machine
 from rigwatch_models.diagnostics.vibration import Analysis, VibrationAnalyst
 from rigwatch_models.errors import ModelError
 from rigwatch_models.signal.shaft_angle import Rotation
-from rigwatch_models.signal.spectra import Floats
 
-Samples = NDArray[np.float32]
 Columns = dict[str, float]
 
 ENVELOPE_HARMONICS = 4
@@ -35,7 +33,7 @@ class FeatureSet:
     """Named numbers for each group of inputs. A number that a window cannot give is NaN."""
 
     columns: Callable[[Machine], list[str]]
-    measure: Callable[[Samples, float, float, Machine], Columns]  # (group, n), Hz, rpm
+    measure: Callable[[Floats, float, float, Machine], Columns]  # (group, n), Hz, rpm
     group: int = 1
     window_s: float | None = None  # None: as long as the diagnostics' windows
 
@@ -59,8 +57,8 @@ class FeatureSet:
         ]
 
     def compute(
-        self, samples: Samples, rate_hz: float, speed_rpm: Floats, machine: Machine | None
-    ) -> Samples:
+        self, samples: Floats, rate_hz: float, speed_rpm: Reals, machine: Machine | None
+    ) -> Floats:
         """(batch, inputs, n) and (batch,) -> (batch, features)."""
         machine = machine or Machine()
         features = np.empty((len(samples), len(self.names(samples.shape[1], machine))), np.float32)
@@ -80,7 +78,7 @@ class FeatureSet:
 _LEVELS = ["log_rms", "log_peak", "log_crest_factor", "log_kurtosis", "log_velocity"]
 
 
-def _levels(signal: Samples, rate_hz: float, rpm: float, _: Machine) -> Columns:
+def _levels(signal: Floats, rate_hz: float, rpm: float, _: Machine) -> Columns:
     values = statistics(signal)
     values["velocity"] = velocity_rms_mm_s(signal, rate_hz, np.array([rpm]))
     return {name: float(np.log(values[name.removeprefix("log_")][0] + TINY)) for name in _LEVELS}
@@ -89,7 +87,7 @@ def _levels(signal: Samples, rate_hz: float, rpm: float, _: Machine) -> Columns:
 _BALANCE = ["negative_real", "negative_imaginary", "negative_size", "log_positive"]
 
 
-def _balance(phases: Samples, rate_hz: float, _: float, __: Machine) -> Columns:
+def _balance(phases: Floats, rate_hz: float, _: float, __: Machine) -> Columns:
     if (found := sequences(phases, rate_hz)) is None:
         return {}
     ratio = found.negative_ratio
@@ -99,8 +97,8 @@ def _balance(phases: Samples, rate_hz: float, _: float, __: Machine) -> Columns:
 
 def _from_analysis(
     read: Callable[[Analysis, Machine], Columns],
-) -> Callable[[Samples, float, float, Machine], Columns]:
-    def measure(signal: Samples, rate_hz: float, rpm: float, machine: Machine) -> Columns:
+) -> Callable[[Floats, float, float, Machine], Columns]:
+    def measure(signal: Floats, rate_hz: float, rpm: float, machine: Machine) -> Columns:
         rotation = Rotation.from_speeds(np.full(2, abs(rpm)), signal.shape[1] / rate_hz)
         if not (np.isfinite(signal).all() and analysable(rotation, rate_hz)):
             return {}

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
+from rigwatch_models.arrays import Reals
 from rigwatch_models.diagnostics.envelopes import Envelopes
 from rigwatch_models.diagnostics.machine import Machine
 from rigwatch_models.diagnostics.peaks import decibels
 from rigwatch_models.monitor import Finding, Line
 from rigwatch_models.signal.shaft_angle import TAPER, Rotation
-from rigwatch_models.signal.spectra import Floats
 
 MESH_HARMONICS = 3
 SIDEBANDS = 6  # on each side, in the sideband ratio
@@ -41,7 +41,7 @@ def geared_shafts(machine: Machine) -> list[GearedShaft]:
     ]
 
 
-def _turn_by_turn(signals: Floats, rotation: Rotation, ratio: float, harmonics: int) -> Floats:
+def _turn_by_turn(signals: Reals, rotation: Rotation, ratio: float, harmonics: int) -> Reals:
     """(..., n) -> (..., whole turns, points), with room for that many harmonics of the shaft."""
     turns = int(rotation.total * ratio)
     points = fft.next_fast_len(int(2.3 * harmonics), real=True)
@@ -51,7 +51,7 @@ def _turn_by_turn(signals: Floats, rotation: Rotation, ratio: float, harmonics: 
 
 
 def gear_indicators(
-    shaft: GearedShaft, signal: Floats, rotation: Rotation, top_order: float
+    shaft: GearedShaft, signal: Reals, rotation: Rotation, top_order: float
 ) -> dict[str, float]:
     """FM0, FM4 and the sideband ratio of each gear. `signal` holds orders up to `top_order`."""
     if rotation.total * shaft.ratio < MIN_TURNS:

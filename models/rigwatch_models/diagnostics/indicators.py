@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
+from rigwatch_models.arrays import Doubles
 from rigwatch_models.diagnostics.machine import Machine
 from rigwatch_models.monitor import Result, Sensor, Windows
 from rigwatch_models.signal.spectra import hann
@@ -16,8 +17,6 @@ WINDOW_S = 1.0  # resolves the 2 Hz edge of the velocity band
 VELOCITY_TOP_HZ = 1000.0
 SLOW_RPM = 600.0  # below it the velocity band starts at 2 Hz, otherwise at 10 Hz
 
-Values = NDArray[np.float64]
-
 
 def standard_unit(unit: str | None) -> tuple[str, float]:
     """The ending of an indicator's name, and the factor to that unit. ("", 1) if unknown."""
@@ -27,7 +26,7 @@ def standard_unit(unit: str | None) -> tuple[str, float]:
     return "", 1.0
 
 
-def statistics(signals: NDArray[np.float32]) -> dict[str, Values]:
+def statistics(signals: NDArray[np.float32]) -> dict[str, Doubles]:
     """(batch, n) -> mean, and about it: rms, peak, crest_factor, kurtosis (3 if Gaussian)."""
     values = np.full((5, len(signals)), np.nan)
     with np.errstate(all="ignore"):
@@ -45,7 +44,7 @@ def statistics(signals: NDArray[np.float32]) -> dict[str, Values]:
 
 
 @lru_cache(maxsize=16)
-def _velocity_weights(count: int, rate_hz: float, low_hz: float) -> Values:
+def _velocity_weights(count: int, rate_hz: float, low_hz: float) -> Doubles:
     """From the power of each Hann-windowed bin in g to its share of the velocity's square."""
     step_hz = rate_hz / count
     bins = np.arange(min(round(VELOCITY_TOP_HZ / step_hz) + 2, count // 2 + 1))
@@ -56,7 +55,7 @@ def _velocity_weights(count: int, rate_hz: float, low_hz: float) -> Values:
     return np.asarray(weights * 2 / (0.375 * count**2))
 
 
-def velocity_rms_mm_s(signals: NDArray[np.float32], rate_hz: float, speed_rpm: Values) -> Values:
+def velocity_rms_mm_s(signals: NDArray[np.float32], rate_hz: float, speed_rpm: Doubles) -> Doubles:
     """(batch, n) acceleration in g -> (batch,) velocity over the ISO 10816 band."""
     count = signals.shape[1]
     fast, slow = (_velocity_weights(count, rate_hz, low_hz) for low_hz in (10.0, 2.0))

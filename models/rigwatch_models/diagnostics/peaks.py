@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from rigwatch_models.signal.spectra import Floats, hann
+from rigwatch_models.arrays import Flags, Indices, Reals
+from rigwatch_models.signal.spectra import hann
 
 PADDING = 2  # points to a bin, at least
 FLOOR_BLOCK = 32  # points
@@ -15,11 +16,8 @@ LOWEST_PEAK = 2.5  # times the floor's mean power
 SKIRT_BINS, SKIRT_RATIO = 5.0, 30.0  # a peak this near a line this much higher is part of it
 MAINS_HZ = (50.0, 60.0)
 
-Indices = NDArray[np.intp]
-Flags = NDArray[np.bool_]
 
-
-def windowed_lines(signals: Floats, bins: int) -> tuple[NDArray[np.complex64], float]:
+def windowed_lines(signals: Reals, bins: int) -> tuple[NDArray[np.complex64], float]:
     """(rows, n) -> the first `bins` bins of their padded spectra, and the points to a bin."""
     count = signals.shape[-1]
     padded = fft.next_fast_len(PADDING * count, real=True)
@@ -32,7 +30,7 @@ def power_of(lines: NDArray[np.complex64]) -> NDArray[np.float32]:
     return np.square(np.abs(lines))
 
 
-def block_floors(power: Floats, block: int) -> Floats:
+def block_floors(power: Reals, block: int) -> Reals:
     """(..., blocks) the log of the mean power of the noise in each block of points.
 
     It comes from the mean logarithm, which a few lines hardly move.
@@ -43,7 +41,7 @@ def block_floors(power: Floats, block: int) -> Floats:
     return np.asarray(logs / sizes + np.float32(np.euler_gamma))
 
 
-def over_floor(power: Floats) -> Floats:
+def over_floor(power: Reals) -> Reals:
     """(rows, points) power over the local noise's mean: for noise alone, exponential of mean 1."""
     floors = block_floors(power, FLOOR_BLOCK)
     blocks = np.arange(floors.shape[1])
@@ -60,12 +58,12 @@ class Peaks:
     """The local maxima of some spectra, sorted by row and then by order."""
 
     rows: Indices
-    orders: Floats
-    heights: Floats  # power over the floor
+    orders: Reals
+    heights: Reals  # power over the floor
     resolution: float  # orders to a bin
 
     @classmethod
-    def of(cls, power: Floats, heights: Floats, step: float, resolution: float) -> "Peaks":
+    def of(cls, power: Reals, heights: Reals, step: float, resolution: float) -> "Peaks":
         """`power` (rows, points), `step` orders apart, and its `heights` from `over_floor`."""
         inner = power[:, 1:-1]
         top = (heights[:, 1:-1] > LOWEST_PEAK) & (inner > power[:, :-2]) & (inner >= power[:, 2:])
@@ -82,15 +80,15 @@ class Peaks:
         return found.where(~skirt)
 
     @property
-    def _keys(self) -> Floats:
+    def _keys(self) -> Reals:
         return np.asarray(self.rows * 1e7 + self.orders)
 
     def where(self, keep: Flags) -> "Peaks":
         return Peaks(self.rows[keep], self.orders[keep], self.heights[keep], self.resolution)
 
     def near(
-        self, rows: Indices | int, orders: Floats, within: Floats | float
-    ) -> tuple[Floats, Floats]:
+        self, rows: Indices | int, orders: Reals, within: Reals | float
+    ) -> tuple[Reals, Reals]:
         """The height and order of the highest peak near each order; 0 and that order if none."""
         centres = np.asarray(rows) * 1e7 + orders
         keys = self._keys

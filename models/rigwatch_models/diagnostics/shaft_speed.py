@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
+from rigwatch_models.arrays import Reals
 from rigwatch_models.diagnostics.peaks import (
     MAINS_HZ,
     Peaks,
@@ -14,7 +15,6 @@ from rigwatch_models.diagnostics.peaks import (
     windowed_lines,
 )
 from rigwatch_models.signal.shaft_angle import Rotation
-from rigwatch_models.signal.spectra import Floats
 
 # The true speed over the stated one: a drive's or a nameplate's figure leaves out the slip.
 SPEED_RANGE = (0.94, 1.04)
@@ -32,14 +32,14 @@ class OrderSpectrum:
     peaks: Peaks
 
     @classmethod
-    def of(cls, signal: Floats, rotation: Rotation, top_order: float) -> "OrderSpectrum":
+    def of(cls, signal: Reals, rotation: Rotation, top_order: float) -> "OrderSpectrum":
         """`signal` comes from `low_passed`."""
         even = rotation.resample(signal, fft.next_fast_len(len(signal) // 2, real=True))
         lines, padding = windowed_lines(even, int(top_order * rotation.total))
         step, power = 1 / (padding * rotation.total), power_of(lines)[None]
         return cls(rotation, lines, step, Peaks.of(power, over_floor(power), step, padding * step))
 
-    def phase_lead(self, order: float, half_width: float) -> Floats:
+    def phase_lead(self, order: float, half_width: float) -> Reals:
         """Turns by which the line near `order` runs ahead of that order, evenly in angle."""
         centre, reach = round(order / self.step), max(2, round(half_width / self.step))
         band = self.lines[centre - reach : centre + reach + 1]
@@ -61,7 +61,7 @@ class Match:
     mesh_order: float | None  # the clearest mesh harmonic, if there is one
 
 
-def match_speed(peaks: Peaks, rotation: Rotation, meshes: Floats) -> Match | None:
+def match_speed(peaks: Peaks, rotation: Rotation, meshes: Reals) -> Match | None:
     """The speed at which most of the expected lines fall on peaks, if enough of them do.
 
     A few shaft harmonics could be chance. It takes four with the first or second among them,
@@ -98,7 +98,7 @@ def match_speed(peaks: Peaks, rotation: Rotation, meshes: Floats) -> Match | Non
 
 
 def refine(
-    signal: Floats, stated: Rotation, meshes: Floats, top_order: float, slowest_shaft: float
+    signal: Reals, stated: Rotation, meshes: Reals, top_order: float, slowest_shaft: float
 ) -> tuple[OrderSpectrum, Match | None]:
     """The order spectrum of `signal`, and how the speed it was taken at matches its lines."""
     spectrum = OrderSpectrum.of(signal, stated, top_order)

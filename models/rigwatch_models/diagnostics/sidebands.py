@@ -4,13 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
+from rigwatch_models.arrays import Reals
 from rigwatch_models.diagnostics.currents import energised, miswired, sequences
 from rigwatch_models.diagnostics.indicators import finite
 from rigwatch_models.diagnostics.machine import Machine
 from rigwatch_models.diagnostics.peaks import Peaks, decibels, over_floor
 from rigwatch_models.monitor import Finding, Line, Result, Sensor
 from rigwatch_models.signal.shaft_angle import Rotation
-from rigwatch_models.signal.spectra import Floats, hann
+from rigwatch_models.signal.spectra import hann
 
 PADDING = 4
 SLIP_RANGE = (-0.03, 0.15)  # outside it, the poles or the speed are wrong
@@ -46,11 +47,11 @@ class _Sidebands:
         near = self._levels[row, max(1, first) : last + 1]
         return float(20 * np.log10(near.max() + 1e-9)) if len(near) else np.nan
 
-    def pair(self, offset_hz: float, within_hz: float) -> tuple[Floats, Floats]:
+    def pair(self, offset_hz: float, within_hz: float) -> tuple[Reals, Reals]:
         """Heights and offsets of the peaks below and above."""
         return self.peaks.near(np.arange(2), np.full(2, offset_hz), within_hz)
 
-    def evidence(self, name: str, heights: Floats, offsets: Floats, hz: float) -> tuple[Line, ...]:
+    def evidence(self, name: str, heights: Reals, offsets: Reals, hz: float) -> tuple[Line, ...]:
         lines = zip("-+", self.supply_hz + offsets * [-1, 1], heights, strict=True)
         return tuple(
             Line(f"supply {sign} {name}", float(at / hz), float(at), decibels(height))

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
+from rigwatch_models.arrays import Reals
 from rigwatch_models.diagnostics import bearings, gears
 from rigwatch_models.diagnostics import shaft_speed as shaft
 from rigwatch_models.diagnostics.envelopes import Envelopes, envelopes
@@ -14,7 +15,7 @@ from rigwatch_models.diagnostics.machine import Machine
 from rigwatch_models.diagnostics.peaks import Peaks, decibels
 from rigwatch_models.monitor import Finding, Result
 from rigwatch_models.signal.shaft_angle import TAPER, Rotation, low_passed
-from rigwatch_models.signal.spectra import Floats, hann
+from rigwatch_models.signal.spectra import hann
 
 LOWEST_TOP_ORDER = 16.0
 
@@ -104,7 +105,7 @@ class VibrationAnalyst:
     def _speed(
         self,
         lines: NDArray[np.complex64],
-        low: Floats,
+        low: Reals,
         top: float,
         stated: Rotation,
         measured: bool,

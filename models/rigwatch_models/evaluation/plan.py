@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rigwatch_models.arrays import Flags
 from rigwatch_models.errors import ModelError
-from rigwatch_models.evaluation.summary import Mask, families_of
+from rigwatch_models.evaluation.summary import families_of
 from rigwatch_models.training.examples import Examples, known_column
 from rigwatch_models.training.splits import (
     Column,
@@ -28,7 +29,7 @@ class Split:
     """What the user asked for. The default cannot leak."""
 
     column: str | None = None  # or TIME
-    only: tuple[str, Mask] | None = None  # one test side: its name, and its rows
+    only: tuple[str, Flags] | None = None  # one test side: its name, and its rows
     folds: int | None = None
     test_share: float | None = None
     levels: bool = True  # also hold out each interior severity level

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from rigwatch_models.arrays import Doubles, Flags, Indices, Texts
 from rigwatch_models.bundles.predictions import Predictions
 from rigwatch_models.errors import ModelError
-from rigwatch_models.training.examples import Examples, Texts
+from rigwatch_models.training.examples import Examples
 from rigwatch_models.training.metrics import (
     SeverityError,
     area_under_roc,
@@ -19,11 +20,9 @@ from rigwatch_models.training.metrics import (
     severity_error,
 )
 from rigwatch_models.training.notes import SearchTable
-from rigwatch_models.training.splits import Indices, in_natural_order
+from rigwatch_models.training.splits import in_natural_order
 from rigwatch_models.training.states import find_states
-from rigwatch_models.training.temperature import Floats, calibration_error
-
-Mask = NDArray[np.bool_]
+from rigwatch_models.training.temperature import calibration_error
 
 DETECTOR_LABELS = ["healthy", "faulty"]
 NAN = float("nan")
@@ -39,7 +38,7 @@ class FoldAnswers:
     train_windows: int = 0
     chosen: str = ""
     notes: Sequence[SearchTable] = ()
-    importances: Floats | None = None
+    importances: Doubles | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +97,7 @@ class Evaluation:
     severity_by_family: dict[str, SeverityError]
     importances: dict[str, float]  # largest first; the mean over the folds
     cautions: list[str]
-    curves: dict[str, tuple[Floats, Floats]]  # ROC
+    curves: dict[str, tuple[Doubles, Doubles]]  # ROC
     searches: dict[str, Sequence[SearchTable]]  # by fold
     interior_levels: list[LevelFigures] = field(default_factory=list)
     trained_on: int = 0  # tested windows from a bundle's own training data
@@ -109,7 +108,7 @@ def summarise(
     split: str,
     examples: Examples,
     outcomes: Sequence[FoldAnswers],
-    healthy: Mask | None,
+    healthy: Flags | None,
     cautions: list[str],
 ) -> Evaluation:
     """`healthy` marks the examples that a detector should pass; None for any other model."""
@@ -219,7 +218,7 @@ def families_of(examples: Examples) -> Texts:
 
 def _class_scores(
     examples: Examples, rows: Indices, outcomes: Sequence[FoldAnswers]
-) -> tuple[list[str], Indices, Floats]:
+) -> tuple[list[str], Indices, Doubles]:
     """Labels, each window's true one, and probabilities. A model of severity alone has none."""
     known = [label for outcome in outcomes for label in outcome.answers.classes]
     if not known:
@@ -234,7 +233,7 @@ def _class_scores(
     return labels, true, np.vstack(blocks)
 
 
-def _by_family(examples: Examples, rows: Indices, estimates: Floats) -> dict[str, SeverityError]:
+def _by_family(examples: Examples, rows: Indices, estimates: Doubles) -> dict[str, SeverityError]:
     """Severities of different kinds of fault may not share a unit, so each has its own error."""
     families, true = families_of(examples)[rows], examples.severities[rows]
     errors = {

@@ -9,9 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+from rigwatch_models.arrays import Floats
 
 LANE = 256  # samples
 WASHOUT = 32  # states at the start of a lane that the readout ignores

@@ -7,6 +7,7 @@ that a machine should have. Three passes over the samples clear a healthy signal
 import numpy as np
 from numpy.typing import NDArray
 
+from rigwatch_models.arrays import Flags, Floats
 from rigwatch_models.monitor import Sensor
 from rigwatch_models.signal.units import conversion
 
@@ -26,12 +27,9 @@ FINE_LEVELS = 32  # a signal with fewer distinct values repeats them by quantisa
 SILENT_SPAN = 1.3e-4  # of full scale, peak to peak: twice the noise of an open 24-bit input
 MAX_OFFSET_G = 1.5  # more than gravity can explain
 
-Signals = NDArray[np.float32]
-Flags = NDArray[np.bool_]
-
 
 def sensor_faults(
-    samples: Signals, sensor: Sensor, rate_hz: float, turning: Flags | bool = False
+    samples: Floats, sensor: Sensor, rate_hz: float, turning: Flags | bool = False
 ) -> NDArray[np.object_]:
     """(..., n) samples of one kind of sensor -> (...) each signal's fault in words, or None.
 
@@ -65,7 +63,7 @@ def sensor_faults(
     return causes.reshape(samples.shape[:-1])
 
 
-def _flat(signals: Signals, still: Flags, highs: Signals) -> Flags:
+def _flat(signals: Floats, still: Flags, highs: Floats) -> Flags:
     """Constant throughout, or for a quarter of a signal that is finely resolved elsewhere."""
     flat: Flags = still.all(axis=1) & (highs == highs[:, :1]).all(axis=1)
     for row in np.flatnonzero(~flat & (still.mean(axis=1) >= 0.25)):
@@ -75,7 +73,7 @@ def _flat(signals: Signals, still: Flags, highs: Signals) -> Flags:
     return flat
 
 
-def _clipped(signals: Signals, highs: Signals, lows: Signals, sensor: Sensor) -> Flags:
+def _clipped(signals: Floats, highs: Floats, lows: Floats, sensor: Sensor) -> Flags:
     clipped = np.zeros(len(signals), dtype=bool)
     enough = max(4.0, CLIPPED_SHARE * signals.shape[1])
     top, bottom = highs.max(axis=1, keepdims=True), lows.min(axis=1, keepdims=True)
@@ -96,7 +94,7 @@ def _clipped(signals: Signals, highs: Signals, lows: Signals, sensor: Sensor) ->
     return clipped
 
 
-def _stepped(means: Signals, spans: Signals) -> Flags:
+def _stepped(means: Floats, spans: Floats) -> Flags:
     """The level jumps by more than the signal's whole swing, and stays for three pieces.
 
     Slow vibration moves the level too, but by similar amounts from each piece to the next.
@@ -111,7 +109,7 @@ def _stepped(means: Signals, spans: Signals) -> Flags:
     return stepped
 
 
-def _offset(means: Signals, sensor: Sensor) -> Flags:
+def _offset(means: Floats, sensor: Sensor) -> Flags:
     """What follows a step on a coupled input, until it has decayed."""
     g_per_unit = conversion(sensor.unit or "", "g")
     if sensor.full_scale is None or g_per_unit is None:

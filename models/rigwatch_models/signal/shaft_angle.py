@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from rigwatch_models.signal.spectra import Floats
+from rigwatch_models.arrays import Reals
 from rigwatch_models.signal.tachometer import pulse_positions, regular
 
 KNOTS = 513
@@ -21,11 +21,11 @@ _TIMES = np.linspace(0.0, 1.0, KNOTS)
 class Rotation:
     """Turns of the motor shaft at evenly spaced times, from a window's start to its end."""
 
-    turns: Floats
+    turns: Reals
     seconds: float
 
     @classmethod
-    def from_speeds(cls, speeds_rpm: Floats, seconds: float) -> "Rotation":
+    def from_speeds(cls, speeds_rpm: Reals, seconds: float) -> "Rotation":
         middles = (_TIMES[1:] + _TIMES[:-1]) / 2
         speeds = np.interp(middles, np.linspace(0.0, 1.0, len(speeds_rpm)), speeds_rpm)
         return cls(np.cumsum(np.append(0.0, speeds)) * seconds / 60 / (KNOTS - 1), seconds)
@@ -67,7 +67,7 @@ class Rotation:
         """Whether a tone of fixed frequency keeps its order."""
         return bool(np.abs(self.turns - _TIMES * self.total).max() < STEADY * self.total)
 
-    def corrected(self, ratio: float, extra_turns: Floats | None = None) -> "Rotation":
+    def corrected(self, ratio: float, extra_turns: Reals | None = None) -> "Rotation":
         """`extra_turns` are evenly spaced in angle."""
         turns = self.turns * ratio
         if extra_turns is not None:
@@ -75,7 +75,7 @@ class Rotation:
             turns = np.maximum.accumulate(turns + np.interp(self.turns, along, extra_turns))
         return Rotation(turns - turns[0], self.seconds)
 
-    def resample(self, signals: Floats, count: int, turns: float | None = None) -> Floats:
+    def resample(self, signals: Reals, count: int, turns: float | None = None) -> Reals:
         """(..., n) samples even in time -> (..., count) even in angle, over the first `turns`."""
         length = signals.shape[-1]
         angles = np.arange(count) * ((turns or self.total) / count)
@@ -86,7 +86,7 @@ class Rotation:
         return np.asarray(low + part * (np.take(signals, before + 1, axis=-1) - low))
 
 
-def low_passed(lines: NDArray[np.complex64], bins: int) -> Floats:
+def low_passed(lines: NDArray[np.complex64], bins: int) -> Reals:
     """The signals of the first `bins` of (..., lines), sampled just finely enough to resample."""
     count = fft.next_fast_len(int(2 * OVERSAMPLING * bins), real=True)
     return np.asarray(fft.irfft(lines[..., :bins], count, norm="forward"))

@@ -1,13 +1,12 @@
 """Amplitude spectra for people, and the pieces that every search for lines shares."""
 
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-Floats = NDArray[np.floating[Any]]
+from rigwatch_models.arrays import Reals
 
 
 @lru_cache(maxsize=32)
@@ -17,13 +16,13 @@ def hann(count: int) -> NDArray[np.float32]:
     return window
 
 
-def spectrum(x: Floats, rate_hz: float) -> tuple[Floats, Floats]:
+def spectrum(x: Reals, rate_hz: float) -> tuple[Reals, Reals]:
     """(n,) -> frequencies in Hz, and the peak amplitude of a tone at each, in the unit of x."""
     amplitudes = np.abs(fft.rfft((x - x.mean()) * hann(len(x)))) * (4 / len(x))
     return fft.rfftfreq(len(x), 1 / rate_hz), amplitudes
 
 
-def impulsive_band(x: Floats, rate_hz: float) -> tuple[float, float]:
+def impulsive_band(x: Reals, rate_hz: float) -> tuple[float, float]:
     """The band in Hz whose envelope has the highest kurtosis, to within chance.
 
     The candidates are 1/2, 1/4, 1/8 and 1/16 of the range wide, overlapped by half.
@@ -43,8 +42,8 @@ def impulsive_band(x: Floats, rate_hz: float) -> tuple[float, float]:
 
 
 def envelope_spectrum(
-    x: Floats, rate_hz: float, band_hz: tuple[float, float] | None = None
-) -> tuple[Floats, Floats]:
+    x: Reals, rate_hz: float, band_hz: tuple[float, float] | None = None
+) -> tuple[Reals, Reals]:
     """(n,) -> the spectrum of the envelope in one band; by default the most impulsive one."""
     first, end = (round(hz * len(x) / rate_hz) for hz in band_hz or impulsive_band(x, rate_hz))
     lines = fft.rfft(x - x.mean())[first : max(end, first + 1)]

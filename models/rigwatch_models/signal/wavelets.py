@@ -10,9 +10,8 @@ from functools import cache
 import numpy as np
 import pywt
 from numpy.lib.stride_tricks import as_strided
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+from rigwatch_models.arrays import Floats
 
 LEVELS_PER_STAGE = 3
 FRAME_STEP = 32  # longer frames multiply more zeros; shorter ones copy more samples

@@ -8,11 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from rigwatch_models.bundles.familiarity import Doubles
-from rigwatch_models.bundles.front_ends import Floats
+from rigwatch_models.arrays import Doubles, Floats, Indices
 from rigwatch_models.errors import ModelError
 from rigwatch_models.training.descent import descend, seeded
-from rigwatch_models.training.examples import Examples, Indices
+from rigwatch_models.training.examples import Examples
 from rigwatch_models.training.graphs import build_graph
 from rigwatch_models.training.options import OnProgress, Options
 from rigwatch_models.training.splits import rows_by_code

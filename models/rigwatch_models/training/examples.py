@@ -9,13 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rigwatch_models.bundles.familiarity import Doubles, describe
-from rigwatch_models.bundles.front_ends import Floats, FrontEnd, build_front_end
+from rigwatch_models.arrays import Doubles, Floats, Indices, Texts
+from rigwatch_models.bundles.familiarity import describe
+from rigwatch_models.bundles.front_ends import FrontEnd, build_front_end
 from rigwatch_models.bundles.spec import SignalSpec
 from rigwatch_models.errors import ModelError
-
-Texts = NDArray[np.str_]
-Indices = NDArray[np.intp]
 
 FLOATS_AT_ONCE = 2**22
 

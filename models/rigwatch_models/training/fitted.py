@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from rigwatch_models.arrays import Doubles
 from rigwatch_models.bundles.bundle import Bundle
-from rigwatch_models.bundles.familiarity import Doubles
 from rigwatch_models.bundles.predictions import Predictions
 from rigwatch_models.bundles.saving import save_bundle
 from rigwatch_models.errors import ModelError

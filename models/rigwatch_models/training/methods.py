@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from rigwatch_models.arrays import Doubles, Floats
 from rigwatch_models.bundles.bundle import Bundle
-from rigwatch_models.bundles.familiarity import Doubles
-from rigwatch_models.bundles.front_ends import Floats
 from rigwatch_models.bundles.network import Network
 from rigwatch_models.bundles.spec import FORMAT_VERSION, BundleSpec, Training
 from rigwatch_models.errors import ModelError

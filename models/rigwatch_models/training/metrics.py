@@ -9,8 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from rigwatch_models.training.splits import Indices
-from rigwatch_models.training.temperature import Floats
+from rigwatch_models.arrays import Doubles, Indices
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +20,7 @@ class SeverityError:
     mse: float
 
 
-def severity_error(true: Floats, estimated: Floats) -> SeverityError | None:
+def severity_error(true: Doubles, estimated: Doubles) -> SeverityError | None:
     """Over the windows that have both severities."""
     error = np.abs(estimated - true)
     error = error[np.isfinite(error)]
@@ -37,14 +36,14 @@ def confusion_matrix(true: Indices, predicted: Indices, classes: int) -> Indices
     return np.bincount(true * classes + predicted, minlength=classes**2).reshape(classes, classes)
 
 
-def precision_recall_f(confusion: Indices) -> tuple[Floats, Floats, Floats]:
+def precision_recall_f(confusion: Indices) -> tuple[Doubles, Doubles, Doubles]:
     """One value a class."""
     right, named, present = np.diag(confusion), confusion.sum(axis=0), confusion.sum(axis=1)
     with np.errstate(invalid="ignore"):
         return right / named, right / present, 2 * right / (named + present)
 
 
-def roc_curve(positive: NDArray[np.bool_], scores: Floats) -> tuple[Floats, Floats]:
+def roc_curve(positive: NDArray[np.bool_], scores: Doubles) -> tuple[Doubles, Doubles]:
     """False and true positive rates from (0, 0) to (1, 1), a point for each distinct score."""
     order = np.argsort(-scores)
     ranked = scores[order]
@@ -55,12 +54,12 @@ def roc_curve(positive: NDArray[np.bool_], scores: Floats) -> tuple[Floats, Floa
         return misses / misses[-1], hits / hits[-1]
 
 
-def area_under_roc(positive: NDArray[np.bool_], scores: Floats) -> float:
+def area_under_roc(positive: NDArray[np.bool_], scores: Doubles) -> float:
     false_rate, true_rate = roc_curve(positive, scores)
     return float(np.trapezoid(true_rate, false_rate))
 
 
-def mean_of_defined(values: Floats | list[float]) -> float:
+def mean_of_defined(values: Doubles | list[float]) -> float:
     defined = np.asarray(values)[np.isfinite(values)]
     return float(defined.mean()) if len(defined) else float("nan")
 
@@ -71,7 +70,7 @@ def f_measure(true: Indices, predicted: Indices, classes: int, positive: int | N
     return mean_of_defined(by_class) if positive is None else float(by_class[positive])
 
 
-def mean_auc(true: Indices, scores: Floats) -> float:
+def mean_auc(true: Indices, scores: Doubles) -> float:
     """The mean over the classes of the area under the ROC curve of each against the rest."""
     return mean_of_defined(
         [area_under_roc(true == label, column) for label, column in enumerate(scores.T)]

@@ -10,8 +10,7 @@ from sklearn.covariance import ledoit_wolf
 from sklearn.svm import OneClassSVM
 from torch import Tensor, nn
 
-from rigwatch_models.bundles.familiarity import Doubles
-from rigwatch_models.bundles.front_ends import Floats
+from rigwatch_models.arrays import Doubles, Floats
 from rigwatch_models.training.descent import descend, seeded
 from rigwatch_models.training.graphs import build_graph
 

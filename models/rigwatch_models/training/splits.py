@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Indices = NDArray[np.intp]
+from rigwatch_models.arrays import Indices
+
 Column = NDArray[Any]  # (rows,) of anything that sorts
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from rigwatch_models.arrays import Indices
 from rigwatch_models.bundles.predictions import family_of
 from rigwatch_models.errors import ModelError
-from rigwatch_models.training.examples import Examples, Indices
+from rigwatch_models.training.examples import Examples
 from rigwatch_models.training.options import Options
 from rigwatch_models.training.splits import codes
 

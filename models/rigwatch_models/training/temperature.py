@@ -5,17 +5,17 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
-Floats = NDArray[np.float64]
+from rigwatch_models.arrays import Doubles
 
 TEMPERATURES = (0.002, 1e5)
 
 
-def fit_temperature(probabilities: Floats, labels: NDArray[np.intp]) -> float:
+def fit_temperature(probabilities: Doubles, labels: NDArray[np.intp]) -> float:
     """`temperature_of` for a model that gives probabilities."""
     return temperature_of(np.log(np.asarray(probabilities, dtype=np.float64) + 1e-30), labels)
 
 
-def temperature_of(logits: Floats, labels: NDArray[np.intp]) -> float:
+def temperature_of(logits: Doubles, labels: NDArray[np.intp]) -> float:
     """The T for which softmax(logits / T) best fits rows that the model was not fitted to."""
     if len(labels) == 0 or logits.shape[1] < 2:
         return 1.0
@@ -28,7 +28,7 @@ def temperature_of(logits: Floats, labels: NDArray[np.intp]) -> float:
     return float(np.exp(best.x))
 
 
-def cross_entropy(logits: Floats, labels: NDArray[np.intp]) -> float:
+def cross_entropy(logits: Doubles, labels: NDArray[np.intp]) -> float:
     """The mean over rows, against Platt's targets.
 
     n rows earn a target of (n + 1) / (n + 2) and no more: a validation set without errors does
@@ -40,7 +40,7 @@ def cross_entropy(logits: Floats, labels: NDArray[np.intp]) -> float:
     return -float((targets * log_softmax(logits, axis=1)).sum()) / len(logits)
 
 
-def calibration_error(confidence: Floats, right: NDArray[np.bool_], bins: int = 10) -> float:
+def calibration_error(confidence: Doubles, right: NDArray[np.bool_], bins: int = 10) -> float:
     """Expected calibration error: the mean gap between confidence and accuracy, bin by bin."""
     which = np.minimum((confidence * bins).astype(np.intp), bins - 1)
     return float(np.abs(np.bincount(which, weights=confidence - right)).sum() / len(right))

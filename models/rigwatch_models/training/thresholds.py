@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from rigwatch_models.bundles.familiarity import Doubles, Familiarity
+from rigwatch_models.arrays import Doubles, Indices
+from rigwatch_models.bundles.familiarity import Familiarity
 from rigwatch_models.errors import ModelError
-from rigwatch_models.training.examples import Examples, Indices
+from rigwatch_models.training.examples import Examples
 from rigwatch_models.training.options import Options
 from rigwatch_models.training.splits import (
     Column,

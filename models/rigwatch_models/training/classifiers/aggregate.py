@@ -9,6 +9,7 @@ from typing import get_args
 import numpy as np
 from scipy.special import softmax
 
+from rigwatch_models.arrays import Doubles
 from rigwatch_models.training.classifiers import boosting
 from rigwatch_models.training.classifiers.discriminants import fisher, logistic, naive_bayes
 from rigwatch_models.training.classifiers.graph import Graph
@@ -26,7 +27,6 @@ from rigwatch_models.training.classifiers.ranking import (
 from rigwatch_models.training.classifiers.trees import forest
 from rigwatch_models.training.notes import SearchTable
 from rigwatch_models.training.splits import random_folds
-from rigwatch_models.training.temperature import Floats
 
 VOTE_FLOOR = 0.1
 # Keeps a logarithm finite where no member gave a class any chance.
@@ -49,7 +49,7 @@ def members(features: int) -> dict[str, Learner]:
     }
 
 
-def combine(rule: CombinationRule, stacked: Floats, positive: int | None) -> Floats:
+def combine(rule: CombinationRule, stacked: Doubles, positive: int | None) -> Doubles:
     """(members, rows, classes) to (rows, classes).
 
     Of two classes the rule judges the positive one, and the other gets the rest.
@@ -81,7 +81,7 @@ def enter_combination(
 
 
 def _combined(rule: CombinationRule, models: Sequence[Model], positive: int | None) -> Model:
-    def logits(x: Floats) -> Floats:
+    def logits(x: Doubles) -> Doubles:
         stacked = np.array([softmax(model.logits(x), axis=1) for model in models])
         return np.log(combine(rule, stacked, positive))
 

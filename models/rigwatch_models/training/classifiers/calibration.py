@@ -8,14 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rigwatch_models.arrays import Doubles, Indices
 from rigwatch_models.training.classifiers.graph import Graph
 from rigwatch_models.training.classifiers.model import Model
-from rigwatch_models.training.splits import Indices
-from rigwatch_models.training.temperature import (
-    Floats,
-    cross_entropy,
-    temperature_of,
-)
+from rigwatch_models.training.temperature import cross_entropy, temperature_of
 
 # In median gaps between the best two classes. The first is as good as no knee.
 KNEES = (1e4, 3.0, 0.3)
@@ -28,7 +24,7 @@ class Calibration:
     knee: float
     temperature: float = 1.0
 
-    def __call__(self, logits: Floats) -> Floats:
+    def __call__(self, logits: Doubles) -> Doubles:
         gaps = logits.max(axis=1, keepdims=True) - logits
         return np.asarray(np.log1p(gaps / self.knee) * (-self.knee / self.temperature))
 
@@ -42,7 +38,7 @@ class Calibration:
         return Model(lambda x: self(model.logits(x)), emit, model.importances)
 
 
-def calibrate(logits: Floats, labels: Indices) -> Calibration:
+def calibrate(logits: Doubles, labels: Indices) -> Calibration:
     """From the logits of rows that the model was not fitted to."""
     if not len(labels):
         return Calibration(KNEES[0])

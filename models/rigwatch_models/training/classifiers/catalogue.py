@@ -13,6 +13,7 @@ from scipy.special import softmax
 from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 
+from rigwatch_models.arrays import Doubles, Indices
 from rigwatch_models.errors import ModelError
 from rigwatch_models.training.classifiers import tuning
 from rigwatch_models.training.classifiers.aggregate import search_aggregates
@@ -22,8 +23,7 @@ from rigwatch_models.training.classifiers.model import Choice, Rows, evenly
 from rigwatch_models.training.classifiers.network_search import search_networks
 from rigwatch_models.training.classifiers.options import ClassifierOptions, Criterion
 from rigwatch_models.training.classifiers.ranking import LearningProblem, Scorer
-from rigwatch_models.training.splits import Column, Indices, codes
-from rigwatch_models.training.temperature import Floats
+from rigwatch_models.training.splits import Column, codes
 
 __all__ = ["CLASSIFIERS", "Classifier", "ClassifierOptions", "make_classifier"]
 
@@ -103,7 +103,7 @@ class Classifier:
             self.chosen += f"; the positive class is {classes[judge.positive]}"
         return self
 
-    def probabilities(self, features: NDArray[Any]) -> Floats:
+    def probabilities(self, features: NDArray[Any]) -> Doubles:
         """(rows, classes)"""
         found = np.empty((len(features), self._classes))
         for at in range(0, len(features), _BATCH):
@@ -112,7 +112,7 @@ class Classifier:
         return found
 
     @cached_property
-    def importances(self) -> Floats:
+    def importances(self) -> Doubles:
         """(features,), summing to 1.
 
         A forest's are its impurity decreases. Other models are asked how far their logits move
@@ -178,7 +178,7 @@ def make_classifier(
     return Classifier(name, options, seed)
 
 
-def _widened(features: NDArray[Any]) -> Floats:
+def _widened(features: NDArray[Any]) -> Doubles:
     """The values as the exported model will get them: rounded to float32."""
     with np.errstate(over="ignore"):
         return np.asarray(features, dtype=np.float32).astype(np.float64)

@@ -5,11 +5,11 @@ from scipy.linalg import cho_factor, cho_solve
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
+from rigwatch_models.arrays import Doubles
 from rigwatch_models.training.classifiers.graph import Graph
 from rigwatch_models.training.classifiers.model import Learner, Model, Rows
 from rigwatch_models.training.classifiers.preprocessing import scaled
 from rigwatch_models.training.splits import rows_by_code
-from rigwatch_models.training.temperature import Floats
 
 # A variance of standardised features that counts as none.
 _TINY = 1e-9
@@ -48,7 +48,7 @@ def fisher(shrinkage: float, order: int | None = None, own_covariance: bool = Tr
     return scaled(learn)
 
 
-def _solve_within(residuals: Floats, shrinkage: float, right: Floats) -> Floats:
+def _solve_within(residuals: Doubles, shrinkage: float, right: Doubles) -> Doubles:
     """Divide by the shrunk scatter, in a system as large as the features or the rows, if fewer."""
     rows, features = residuals.shape
     ridge = shrinkage * float((residuals**2).mean()) + _TINY
@@ -59,12 +59,12 @@ def _solve_within(residuals: Floats, shrinkage: float, right: Floats) -> Floats:
     return np.asarray((right - root.T @ by_row) / ridge)  # Woodbury's identity
 
 
-def _gaussians(projection: Floats, means: Floats, covariances: Floats, priors: Floats) -> Model:
+def _gaussians(projection: Doubles, means: Doubles, covariances: Doubles, priors: Doubles) -> Model:
     classes, order = means.shape
     precisions = np.linalg.inv(covariances)
     offsets = np.log(priors) - np.linalg.slogdet(covariances)[1] / 2
 
-    def logits(x: Floats) -> Floats:
+    def logits(x: Doubles) -> Doubles:
         away = (x @ projection)[None] - means[:, None]
         return np.asarray(offsets - (away @ precisions * away).sum(axis=2).T / 2)
 
@@ -81,7 +81,7 @@ def _gaussians(projection: Floats, means: Floats, covariances: Floats, priors: F
     return Model(logits, emit)
 
 
-def two_sided(weights: Floats) -> Floats:
+def two_sided(weights: Doubles) -> Doubles:
     """scikit-learn gives two classes one logit; put a zero for the first class beside it."""
     if weights.shape[-1] > 1:
         return weights

@@ -8,11 +8,11 @@ from scipy.linalg import eigh
 from scipy.sparse.csgraph import connected_components
 from sklearn.metrics.pairwise import euclidean_distances
 
+from rigwatch_models.arrays import Doubles, Indices
 from rigwatch_models.training.classifiers.graph import Graph
 from rigwatch_models.training.classifiers.model import Learner, Model, Rows, evenly
 from rigwatch_models.training.classifiers.preprocessing import scaled
-from rigwatch_models.training.splits import Indices, rows_by_code
-from rigwatch_models.training.temperature import Floats
+from rigwatch_models.training.splits import rows_by_code
 
 UNLABELLED = -1
 ROUNDS = 10
@@ -25,13 +25,13 @@ _MARGIN, _SLACK = 1.000001, 1e-6
 @dataclass(frozen=True, slots=True)
 class Clustering:
     labels: Indices  # (rows,), for the unlabelled rows too
-    embedding: Floats  # (rows, classes - 1)
-    centres: Floats  # (classes, classes - 1)
-    eigenvalues: Floats  # of the random walk on the graph; near 1
+    embedding: Doubles  # (rows, classes - 1)
+    centres: Doubles  # (classes, classes - 1)
+    eigenvalues: Doubles  # of the random walk on the graph; near 1
 
 
 def cluster(
-    x: Floats, labels: Indices, neighbours: int = 8, pull: float = 0.5, seed: int = 0
+    x: Doubles, labels: Indices, neighbours: int = 8, pull: float = 0.5, seed: int = 0
 ) -> Clustering:
     """Label the rows marked UNLABELLED.
 
@@ -44,7 +44,7 @@ def cluster(
     np.fill_diagonal(distances, np.inf)
     eigenvalues, embedding = _eigenmap(_links(distances, labels, neighbours, seed), classes - 1)
 
-    def means(assigned: Indices) -> Floats:
+    def means(assigned: Indices) -> Doubles:
         return np.array([embedding[assigned == label].mean(axis=0) for label in range(classes)])
 
     assigned = labels
@@ -56,7 +56,7 @@ def cluster(
     return Clustering(assigned, embedding, means(assigned), eigenvalues)
 
 
-def _links(distances: Floats, labels: Indices, neighbours: int, seed: int) -> NDArray[np.bool_]:
+def _links(distances: Doubles, labels: Indices, neighbours: int, seed: int) -> NDArray[np.bool_]:
     """The neighbour graph, completed so that each of its islands belongs to some class."""
     rows = len(labels)
     linked = np.zeros((rows, rows), dtype=bool)
@@ -76,7 +76,7 @@ def _links(distances: Floats, labels: Indices, neighbours: int, seed: int) -> ND
         linked[np.unravel_index(gaps.argmin(), gaps.shape)] = True
 
 
-def _eigenmap(linked: NDArray[np.bool_], dimensions: int) -> tuple[Floats, Floats]:
+def _eigenmap(linked: NDArray[np.bool_], dimensions: int) -> tuple[Doubles, Doubles]:
     root = np.sqrt(linked.sum(axis=1))
     # The constant vector is pushed to the far end of the spectrum. Dropping "the first" one would
     # go wrong on a graph with islands, where several share the top eigenvalue.
@@ -103,7 +103,7 @@ def eigenmap_clusters(neighbours: int, pull: float, labels_per_class: int | None
         placed = found.embedding / np.maximum(found.eigenvalues, 0.5)
         rim = min(neighbours, len(points) - 1)
 
-        def logits(x: Floats) -> Floats:
+        def logits(x: Doubles) -> Doubles:
             distances = euclidean_distances(x, points, squared=True)
             reach = np.partition(distances, rim, axis=1)[:, [rim]] * _MARGIN + _SLACK
             weights = np.maximum(reach - distances, 0)

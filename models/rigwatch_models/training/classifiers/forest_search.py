@@ -13,6 +13,7 @@ from typing import get_args
 
 import numpy as np
 
+from rigwatch_models.arrays import Indices
 from rigwatch_models.training.classifiers.calibration import calibrate
 from rigwatch_models.training.classifiers.model import Choice, Model, Rows
 from rigwatch_models.training.classifiers.options import Transform
@@ -25,7 +26,6 @@ from rigwatch_models.training.classifiers.preprocessing import (
 from rigwatch_models.training.classifiers.ranking import LearningProblem
 from rigwatch_models.training.classifiers.trees import Forest, Splitter, usual_per_split
 from rigwatch_models.training.notes import SearchTable, percent
-from rigwatch_models.training.splits import Indices
 
 SIZES = (15, 30, 60, 125, 250, 500, 1000)
 SEARCH_ROWS = 1000

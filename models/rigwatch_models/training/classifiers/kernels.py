@@ -7,11 +7,11 @@ from scipy.special import log_expit, logsumexp
 from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
 from sklearn.svm import SVC
 
+from rigwatch_models.arrays import Doubles
 from rigwatch_models.training.classifiers.graph import Graph
 from rigwatch_models.training.classifiers.model import Learner, Model, Rows
 from rigwatch_models.training.classifiers.preprocessing import scaled
 from rigwatch_models.training.splits import rows_by_code
-from rigwatch_models.training.temperature import Floats
 
 # Bounds the fit, which grows with the square of the rows, and the cost of scoring a window.
 STORED_ROWS = 4000
@@ -30,7 +30,7 @@ def parzen(width: float) -> Learner:
         patterns = [rows.x[own] for own in rows_by_code(rows.labels)]
         factor = -0.5 / (width**2 * rows.x.shape[1])
 
-        def logits(x: Floats) -> Floats:
+        def logits(x: Doubles) -> Doubles:
             return np.column_stack(
                 [
                     logsumexp(factor * euclidean_distances(x, own, squared=True), axis=1)
@@ -67,7 +67,7 @@ def support_vectors(cost: float = 10.0, sharpness: float = 1.0) -> Learner:
         # Positive for the first of a pair, except that scikit-learn turns a lone pair round.
         steepness = -_MARGIN_LOGIT if rows.classes == 2 else _MARGIN_LOGIT
 
-        def logits(x: Floats) -> Floats:
+        def logits(x: Doubles) -> Doubles:
             margins = fitted.decision_function(rbf_kernel(x, rows.x, gamma=gamma))
             margins = steepness * margins.reshape(len(x), -1)
             return np.asarray(log_expit(margins) @ first + log_expit(-margins) @ second)

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rigwatch_models.arrays import Doubles, Indices
 from rigwatch_models.training.classifiers.graph import Graph
 from rigwatch_models.training.notes import SearchTable
-from rigwatch_models.training.splits import Indices, rows_by_code
-from rigwatch_models.training.temperature import Floats
+from rigwatch_models.training.splits import rows_by_code
 
 # Thinning leaves a rare class at least this many rows.
 FEWEST_KEPT = 40
@@ -16,12 +16,12 @@ FEWEST_KEPT = 40
 
 @dataclass(frozen=True, slots=True)
 class Rows:
-    x: Floats  # (rows, features)
+    x: Doubles  # (rows, features)
     labels: Indices  # 0 to classes - 1, each of them present
     groups: Indices
     conditions: Indices | None
     names: tuple[str, ...]  # of the features
-    unlabelled: Floats  # (rows, features); only a semi-supervised method reads it
+    unlabelled: Doubles  # (rows, features); only a semi-supervised method reads it
     seed: int
 
     def __len__(self) -> int:
@@ -62,11 +62,11 @@ class Model:
     Logits are log-probabilities, (rows, classes), up to a constant in each row.
     """
 
-    logits: Callable[[Floats], Floats]
+    logits: Callable[[Doubles], Doubles]
     emit: Callable[[Graph, str], str]
-    importances: Floats | None = None  # (features,), if the method has a measure of its own
+    importances: Doubles | None = None  # (features,), if the method has a measure of its own
 
-    def shifted(self, shift: Floats) -> "Model":
+    def shifted(self, shift: Doubles) -> "Model":
         return Model(
             lambda x: self.logits(x) + shift,
             lambda graph, x: graph.op("Add", self.emit(graph, x), shift),

@@ -7,15 +7,14 @@ import numpy as np
 from scipy.special import log_softmax
 from sklearn.neural_network import MLPClassifier
 
+from rigwatch_models.arrays import Doubles, Indices
 from rigwatch_models.training.classifiers.discriminants import two_sided
 from rigwatch_models.training.classifiers.graph import Graph
 from rigwatch_models.training.classifiers.model import Learner, Model, Rows
 from rigwatch_models.training.classifiers.preprocessing import scaled
-from rigwatch_models.training.splits import Indices
-from rigwatch_models.training.temperature import Floats
 
 # (inputs + 1, outputs) each; the last row is the bias.
-Layers = list[Floats]
+Layers = list[Doubles]
 
 
 def perceptron(hidden: tuple[int, ...] = (10,)) -> Learner:
@@ -38,7 +37,7 @@ def network_model(layers: Layers) -> Model:
     return Model(lambda x: _activations(layers, x)[-1], emit)
 
 
-def _activations(layers: Layers, x: Floats) -> list[Floats]:
+def _activations(layers: Layers, x: Doubles) -> list[Doubles]:
     """Each layer's input, then the logits."""
     seen = [x]
     for layer in layers[:-1]:
@@ -50,19 +49,19 @@ def _activations(layers: Layers, x: Floats) -> list[Floats]:
 class Jacobian:
     """Of the residuals by the weights, as factors: a row's part for a layer is input x delta."""
 
-    residuals: Floats  # (rows,)
-    inputs: list[Floats]  # (rows, inputs + 1) for each layer
-    deltas: list[Floats]  # (rows, outputs)
+    residuals: Doubles  # (rows,)
+    inputs: list[Doubles]  # (rows, inputs + 1) for each layer
+    deltas: list[Doubles]  # (rows, outputs)
 
-    def times(self, layers: Layers) -> Floats:
+    def times(self, layers: Layers) -> Doubles:
         parts = zip(self.inputs, layers, self.deltas, strict=True)
         return np.asarray(sum((seen @ layer * delta).sum(axis=1) for seen, layer, delta in parts))
 
-    def transposed_times(self, by_row: Floats) -> Floats:
+    def transposed_times(self, by_row: Doubles) -> Doubles:
         parts = zip(self.inputs, self.deltas, strict=True)
         return np.concatenate([(seen.T @ (delta.T * by_row).T).ravel() for seen, delta in parts])
 
-    def gram(self, of_rows: bool) -> Floats:
+    def gram(self, of_rows: bool) -> Doubles:
         """J J' or J' J. They share their eigenvalues, so the smaller one serves."""
         parts = list(zip(self.inputs, self.deltas, strict=True))
         if of_rows:
@@ -82,10 +81,10 @@ class Objective:
     """
 
     widths: tuple[int, ...]  # inputs, hidden layers, classes
-    x: Floats
+    x: Doubles
     labels: Indices
 
-    def initial(self, seed: int) -> Floats:
+    def initial(self, seed: int) -> Doubles:
         generator = np.random.default_rng(seed)
         return np.concatenate(
             [
@@ -94,21 +93,21 @@ class Objective:
             ]
         )
 
-    def layers(self, weights: Floats) -> Layers:
+    def layers(self, weights: Doubles) -> Layers:
         layers, at = [], 0
         for inputs, outputs in pairwise(self.widths):
             layers.append(weights[at : (at := at + (inputs + 1) * outputs)].reshape(-1, outputs))
         return layers
 
-    def loss(self, weights: Floats) -> float:
+    def loss(self, weights: Doubles) -> float:
         logs = log_softmax(_activations(self.layers(weights), self.x)[-1], axis=1)
         return -float(logs[np.arange(len(logs)), self.labels].sum())
 
-    def gradient(self, weights: Floats) -> Floats:
+    def gradient(self, weights: Doubles) -> Doubles:
         jacobian = self.jacobian(weights)
         return jacobian.transposed_times(jacobian.residuals)
 
-    def jacobian(self, weights: Floats) -> Jacobian:
+    def jacobian(self, weights: Doubles) -> Jacobian:
         layers = self.layers(weights)
         *inputs, logits = _activations(layers, self.x)
         logs, true = log_softmax(logits, axis=1), (np.arange(len(logits)), self.labels)

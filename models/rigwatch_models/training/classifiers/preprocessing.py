@@ -11,11 +11,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from rigwatch_models.arrays import Doubles, Indices
 from rigwatch_models.training.classifiers.graph import Graph
 from rigwatch_models.training.classifiers.model import Learner, Model, Rows
 from rigwatch_models.training.classifiers.options import Transform
-from rigwatch_models.training.splits import Indices
-from rigwatch_models.training.temperature import Floats
 
 Scaling = Literal["standard", "range", "quartiles"]
 
@@ -70,7 +69,7 @@ def transformed(transform: Transform, learner: Learner) -> Learner:
             member[tree, columns] = 1
         mean = member.T / member.sum(axis=1)
 
-        def apply(x: Floats) -> Floats:
+        def apply(x: Doubles) -> Doubles:
             x = np.where(logged, np.log(np.maximum(x, floor)), x)
             return np.asarray(x - x @ mean @ member)
 
@@ -105,7 +104,7 @@ def scaled(learner: Learner, scaling: Scaling = "standard") -> Learner:
     return learn
 
 
-def _centre_and_gain(x: Floats, scaling: Scaling) -> tuple[Floats, Floats]:
+def _centre_and_gain(x: Doubles, scaling: Scaling) -> tuple[Doubles, Doubles]:
     centre, spread = x.mean(axis=0), x.std(axis=0)
     varies = spread > 1e-12 * np.abs(centre)
     if scaling == "range":

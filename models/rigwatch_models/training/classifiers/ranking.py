@@ -7,16 +7,14 @@ from typing import get_args
 import numpy as np
 from scipy.special import softmax
 
+from rigwatch_models.arrays import Doubles, Indices
 from rigwatch_models.training.classifiers.calibration import Calibration, calibrate
 from rigwatch_models.training.classifiers.model import Choice, Learner, Model, Rows
 from rigwatch_models.training.classifiers.options import ClassifierOptions, Criterion
 from rigwatch_models.training.metrics import f_measure, mean_auc
 from rigwatch_models.training.notes import SearchTable, decimal, percent
-from rigwatch_models.training.splits import Fold, Indices, validation_folds
-from rigwatch_models.training.temperature import (
-    Floats,
-    cross_entropy,
-)
+from rigwatch_models.training.splits import Fold, validation_folds
+from rigwatch_models.training.temperature import cross_entropy
 
 # Candidates are compared on this many rows at most; the winner is fitted to all of them.
 SEARCH_ROWS = 2000
@@ -30,14 +28,14 @@ class Scorer:
     positive: int | None  # the class that F describes, when there are two
     threshold: float  # the probability from which the positive class is named
 
-    def shift(self, classes: int) -> Floats:
+    def shift(self, classes: int) -> Doubles:
         """Added to the logits, it makes the named class the most probable one."""
         shift = np.zeros(classes)
         if self.positive is not None:
             shift[self.positive] = np.log((1 - self.threshold) / self.threshold)
         return shift
 
-    def figure(self, criterion: Criterion, labels: Indices, probabilities: Floats) -> float:
+    def figure(self, criterion: Criterion, labels: Indices, probabilities: Doubles) -> float:
         if criterion == "auc":
             return mean_auc(labels, probabilities)
         if criterion == "log-loss":
@@ -48,12 +46,12 @@ class Scorer:
             return f_measure(labels, named, classes, self.positive)
         return float((named != labels).mean())
 
-    def loss(self, labels: Indices, probabilities: Floats) -> float:
+    def loss(self, labels: Indices, probabilities: Doubles) -> float:
         """The criterion, turned so that less is better."""
         figure = self.figure(self.criterion, labels, probabilities)
         return float(np.nan_to_num(1 - figure if self.criterion in ("f", "auc") else figure, nan=1))
 
-    def cells(self, labels: Indices, probabilities: Floats) -> tuple[str, ...]:
+    def cells(self, labels: Indices, probabilities: Doubles) -> tuple[str, ...]:
         """Under the headings FIGURES."""
         return (
             percent(self.figure("error", labels, probabilities)),
@@ -81,7 +79,7 @@ class Candidate:
     name: str
     learner: Learner
     calibration: Calibration
-    probabilities: Floats  # calibrated, of the validated rows
+    probabilities: Doubles  # calibrated, of the validated rows
     loss: tuple[float, float]  # the criterion, then cross-entropy to settle ties
 
     def fit(self, rows: Rows) -> Model:
@@ -107,7 +105,7 @@ class Ranking:
             self.enter(name, learner, np.vstack([self._validate(learner, f) for f in self.folds]))
         return self.entries[name]
 
-    def enter(self, name: str, learner: Learner, logits: Floats) -> Candidate:
+    def enter(self, name: str, learner: Learner, logits: Doubles) -> Candidate:
         """Add a candidate whose logits on the validated rows are known."""
         labels = self.labels
         calibration = calibrate(logits, labels)
@@ -136,7 +134,7 @@ class Ranking:
         best = self.ranked()[0]
         return Choice(best.fit(self._task.rows), best.name, (*earlier, self.note(title)))
 
-    def _validate(self, learner: Learner, fold: Fold) -> Floats:
+    def _validate(self, learner: Learner, fold: Fold) -> Doubles:
         train, x = self._rows.take(fold.train), self._rows.x[fold.test]
         # Only groups that mix classes can leave a fold without one of them.
         present, labels = np.unique(train.labels, return_inverse=True)

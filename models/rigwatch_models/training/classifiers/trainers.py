@@ -8,12 +8,12 @@ import numpy as np
 from scipy.linalg import cho_solve, cholesky
 from scipy.linalg.lapack import dtrtri
 
+from rigwatch_models.arrays import Doubles
 from rigwatch_models.training.classifiers.model import Learner, Model, Rows
 from rigwatch_models.training.classifiers.network import Objective, network_model
 from rigwatch_models.training.classifiers.options import Trainer
 from rigwatch_models.training.classifiers.preprocessing import scaled
 from rigwatch_models.training.splits import validation_folds
-from rigwatch_models.training.temperature import Floats
 
 PATIENCE = 6
 # A second-order epoch solves a system as large as the rows or the weights, whichever are fewer.
@@ -21,8 +21,8 @@ LARGEST_SYSTEM = 1500
 
 
 def levenberg_marquardt(
-    objective: Objective, weights: Floats, bayesian: bool = False
-) -> Iterator[Floats]:
+    objective: Objective, weights: Doubles, bayesian: bool = False
+) -> Iterator[Doubles]:
     """With `bayesian`, MacKay's evidence rule sets a weight decay after each epoch."""
     damping, decay = 1.0, 0.01 if bayesian else 0.0
     of_rows = len(objective.labels) < len(weights)
@@ -56,7 +56,7 @@ def levenberg_marquardt(
             return
 
 
-def resilient_backpropagation(objective: Objective, weights: Floats) -> Iterator[Floats]:
+def resilient_backpropagation(objective: Objective, weights: Doubles) -> Iterator[Doubles]:
     import torch  # takes seconds, which the other classifiers are spared
 
     tensor = torch.tensor(weights)
@@ -67,7 +67,7 @@ def resilient_backpropagation(objective: Objective, weights: Floats) -> Iterator
         yield tensor.numpy().copy()
 
 
-def scaled_conjugate_gradients(objective: Objective, weights: Floats) -> Iterator[Floats]:
+def scaled_conjugate_gradients(objective: Objective, weights: Doubles) -> Iterator[Doubles]:
     """Moller's method: a damped curvature estimate takes the place of the line search."""
     loss, descent = objective.loss(weights), -objective.gradient(weights)
     direction, damping = descent, 1e-6
@@ -96,7 +96,7 @@ def scaled_conjugate_gradients(objective: Objective, weights: Floats) -> Iterato
 
 
 # The trainer, and its limit of epochs.
-TRAINERS: dict[Trainer, tuple[Callable[[Objective, Floats], Iterator[Floats]], int]] = {
+TRAINERS: dict[Trainer, tuple[Callable[[Objective, Doubles], Iterator[Doubles]], int]] = {
     "lm": (levenberg_marquardt, 40),
     "bayes": (partial(levenberg_marquardt, bayesian=True), 40),
     "rprop": (resilient_backpropagation, 300),
@@ -128,7 +128,7 @@ def trained_network(hidden: tuple[int, ...], trainer: Trainer) -> Learner:
     return scaled(learn, "range")
 
 
-def stopped_early(epochs: Iterator[Floats], best: Floats, watched: Objective) -> Floats:
+def stopped_early(epochs: Iterator[Doubles], best: Doubles, watched: Objective) -> Doubles:
     """The best weights for the watched rows, once PATIENCE epochs in a row were no better."""
     least, bad_epochs = np.inf, 0
     for weights in epochs:

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.tree import DecisionTreeClassifier
 
+from rigwatch_models.arrays import Doubles, Indices
 from rigwatch_models.training.classifiers.graph import TREE_DOMAIN, Graph
 from rigwatch_models.training.classifiers.model import Learner, Model, Rows
-from rigwatch_models.training.splits import Indices, codes, rows_by_code
-from rigwatch_models.training.temperature import Floats
+from rigwatch_models.training.splits import codes, rows_by_code
 
 # A fitted scikit-learn tree, and what each of its nodes adds to each class: (nodes, classes).
-ValuedTree = tuple[Any, Floats]
+ValuedTree = tuple[Any, Doubles]
 # How a node finds a feature's threshold. Random ones give smoother boundaries.
 Splitter = Literal["best", "random"]
 
@@ -27,7 +27,7 @@ _SPANS = 5
 _SPARE_VOTE = 0.002
 
 
-def sum_of_trees(trees: Sequence[ValuedTree], x: Floats) -> Floats:
+def sum_of_trees(trees: Sequence[ValuedTree], x: Doubles) -> Doubles:
     narrow = np.ascontiguousarray(x, dtype=np.float32)
     return np.asarray(sum(values[tree.tree_.apply(narrow)] for tree, values in trees))
 
@@ -99,7 +99,7 @@ class Forest:
             self._votes[counts == 0] += sum_of_trees([tree], self._x[counts == 0])
         return self
 
-    def out_of_bag(self) -> tuple[Floats, Indices]:
+    def out_of_bag(self) -> tuple[Doubles, Indices]:
         """Logits and labels of the rows that some tree has not seen."""
         judged = self._votes.any(axis=1)
         votes = self._votes[judged]
@@ -149,7 +149,7 @@ class Forest:
             lambda x: np.log(sum_of_trees(trees, x) / size + _SPARE_VOTE), emit, importances
         )
 
-    def _share_kept(self) -> Floats:
+    def _share_kept(self) -> Doubles:
         """For each row. Large classes are thinned, small ones stay whole."""
         counts = np.bincount(self._labels)
         return np.asarray(np.maximum(BAG_ROWS / len(self._labels), 50 / counts)[self._labels])
