@@ -8,7 +8,8 @@ from pydantic import Field
 
 from daq_service.control.messages import Command, ControlStatus, Reply, Start
 from daq_service.formats.readers.reading import ReadOptions
-from daq_service.processes.sockets import Codec, Endpoint
+from daq_service.processes.json_codec import Codec
+from daq_service.processes.sockets import Endpoint
 from daq_service.recording.records import DriveLog, Event, Gap, RunEnd, RunHeader, RunKind, StepLog
 from rigwatch_drivers.block import Block, Conditions, Samples, SourceInfo
 

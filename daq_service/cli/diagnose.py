@@ -8,6 +8,7 @@ import typer
 from daq_service.cli.options import Channels, DataDir, Json, Rate, Rpm, Scale, Unit, read_options
 from daq_service.errors import InputError
 from daq_service.operations.locating import RunLocator
+from daq_service.processes.atomic_files import check_output
 
 if TYPE_CHECKING:
     from rigwatch_models.diagnostics.machine import Machine
@@ -56,7 +57,6 @@ def diagnose(
     from daq_service.formats.readers.reading import open_recording
     from daq_service.recording.run import Run
     from daq_service.scoring.diagnosis import WithTachometer, diagnose_recording
-    from rigwatch_models.diagnostics.machine import Machine
 
     if plot:
         _check_plot(plot, force)
@@ -65,8 +65,8 @@ def diagnose(
         channel = [*channel, tachometer]
     options = read_options(channel, rate, unit, scale, rpm)
     recording = open_recording(RunLocator(_whole(rig), data).locate(file), options)
-    if isinstance(recording, Run) and not machine and recording.header.rig.get("machine"):
-        machine = Machine.model_validate(recording.header.rig["machine"])
+    if isinstance(recording, Run):
+        machine = machine or recording.machine()
     read = WithTachometer(recording, tachometer, pulses_per_rev) if tachometer else recording
     with progress("Diagnosing", None) as advance:
         survey = diagnose_recording(read, machine, advance)
@@ -87,10 +87,7 @@ def diagnose(
 def _check_plot(plot: Path, force: bool) -> None:
     if plot.suffix.lower() not in PLOT_FORMATS:
         raise InputError(f"{plot}: not a picture's name; end it in {', '.join(PLOT_FORMATS)}")
-    if plot.is_dir() or (plot.exists() and not force):
-        raise InputError(f"{plot}: already exists; choose another name, or give --force")
-    if not plot.parent.is_dir():
-        raise InputError(f"{plot}: its folder does not exist; make it first")
+    check_output(plot, force)
 
 
 def _whole(rig: Path | None) -> Path | None:

@@ -10,6 +10,7 @@ from daq_service.cli import dataset_options as data
 from daq_service.cli.options import Channels, Cluster, Json, Rate, Rpm, Scale, Unit, read_options
 from daq_service.cli.output import print_json, print_table, printable, progress
 from daq_service.errors import InputError
+from daq_service.processes.atomic_files import check_output
 
 if TYPE_CHECKING:
     from rigwatch_models.evaluation.summary import Evaluation
@@ -163,12 +164,8 @@ def _check(context: typer.Context, html: Path | None, force: bool) -> None:
                 )
     if given["hold_out"] is not None and given["test_share"] is not None:
         raise InputError("--hold-out and --test-share are two ways to split; give one")
-    if html is None:
-        return
-    if html.is_dir() or not html.parent.is_dir():
-        raise InputError(f"{html}: cannot be a file; give --html a file in an existing folder")
-    if html.exists() and not force:
-        raise InputError(f"{html}: exists; add --force to replace it")
+    if html:
+        check_output(html, force)
 
 
 def _print(evaluation: "Evaluation", json: bool) -> None:

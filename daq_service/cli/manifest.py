@@ -10,7 +10,7 @@ import typer
 
 from daq_service.cli.options import Channels, Json, Rate, Rpm, Scale, Unit
 from daq_service.cli.output import print_json, printable
-from daq_service.errors import InputError
+from daq_service.processes.atomic_files import check_output
 
 app = typer.Typer()
 
@@ -42,8 +42,8 @@ def manifest(
     from daq_service.datasets.file_names import apply_map, list_archive
     from daq_service.formats.delimited import spreadsheet_text
 
-    if out is not None and out.exists() and not force:
-        raise InputError(f"{out}: already exists; add --force to replace it")
+    if out is not None:
+        check_output(out, force)
     listing = list_archive(folder, pattern)
     for table in maps or ():
         apply_map(listing.rows, table)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from daq_service.errors import InputError, OperationError
+from daq_service.processes.atomic_files import replacing
 
 SYSTEM_FOLDER = Path("/run/rigwatch")  # the systemd unit's RuntimeDirectory
 TOKEN_NAME = "token"  # in the data folder
@@ -86,10 +87,10 @@ def _write(service: Announcement, folder: Path) -> Path:
     for path, other in _read(folder).items():
         if other.url == service.url or not other.is_running():
             path.unlink(missing_ok=True)
-    draft = folder / f"{service.pid}-{urlsplit(service.url).port}.draft"
-    draft.write_text(json.dumps(service._asdict()), encoding="utf-8")
-    draft.chmod(0o644)
-    return draft.replace(draft.with_suffix(".json"))
+    path = folder / f"{service.pid}-{urlsplit(service.url).port}.json"
+    with replacing(path, mode=0o644) as file:
+        file.write(json.dumps(service._asdict()).encode())
+    return path
 
 
 def find_service(

@@ -3,16 +3,14 @@
 A thread of its own writes the file, so that a stalled disk cannot hold up a stop.
 """
 
-import os
 import threading
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from pydantic import TypeAdapter
-
 from daq_service.control.schedule.cursor import Bookmark
-from daq_service.recording.folder import sync_folder
+from daq_service.processes.atomic_files import replacing, sync_folder
+from daq_service.processes.json_codec import Codec
 
 FILE_NAME = "control.json"
 RETRY_S = 0.5
@@ -33,13 +31,13 @@ class JournalEntry:
         return self.tripped or (DIED if self.started else None)
 
 
-_CODEC = TypeAdapter(JournalEntry)
+_CODEC: Codec[JournalEntry] = Codec(JournalEntry)
 
 
 def read_entry(data_dir: Path) -> JournalEntry:
     path = data_dir / FILE_NAME
     try:
-        return _CODEC.validate_json(path.read_bytes())
+        return _CODEC.decode(path.read_bytes())
     except FileNotFoundError:
         return JournalEntry()
     except (OSError, ValueError):
@@ -50,12 +48,8 @@ def read_entry(data_dir: Path) -> JournalEntry:
 
 def write_entry(data_dir: Path, entry: JournalEntry) -> None:
     data_dir.mkdir(parents=True, exist_ok=True)
-    draft = data_dir / f"{FILE_NAME}.new"
-    with draft.open("wb") as file:
-        file.write(_CODEC.dump_json(entry, exclude_none=True))
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(data_dir / FILE_NAME)
+    with replacing(data_dir / FILE_NAME, sync=True) as file:
+        file.write(_CODEC.encode(entry, exclude_none=True))
     sync_folder(data_dir)
 
 

@@ -13,6 +13,7 @@ from uuid import uuid4
 
 import rigwatch_models as models
 from daq_service import formats
+from daq_service.processes.atomic_files import replacing
 
 MAX_BYTES = 20 * 2**30
 IN_USE_S = 24 * 3600  # what was used this recently may belong to a training under way
@@ -51,14 +52,10 @@ def cached(key: object, fill: Callable[[BinaryIO], dict[str, Any]]) -> tuple[Pat
             data.touch()
             return data, facts
     data.parent.mkdir(parents=True, exist_ok=True)
-    draft = data.with_name(f"{uuid4().hex}.f32")
-    try:
-        with draft.open("wb") as file:
-            facts = fill(file)
-            size = file.tell()
-        draft.replace(data)
-    finally:
-        draft.unlink(missing_ok=True)
+    # The draft ends in .f32 too, so that `trim_cache` deletes one that a crash left.
+    with replacing(data, draft=data.with_name(f"{uuid4().hex}.f32")) as file:
+        facts = fill(file)
+        size = file.tell()
     description.write_text(json.dumps([size, facts]))
     return data, facts
 

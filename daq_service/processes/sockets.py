@@ -9,15 +9,13 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import zmq
-from pydantic import TypeAdapter
 
 from rigwatch_drivers.block import Samples
 
-Header = TypeVar("Header")
 Socket = zmq.Socket[bytes]
 
 MAX_MESSAGE_BYTES = 1 << 30
@@ -87,17 +85,6 @@ def waiting(socket: Socket, most: int = 200) -> Iterator[list[zmq.Frame]]:
             yield socket.recv_multipart(zmq.NOBLOCK, copy=False)
         except zmq.Again:
             return
-
-
-class Codec(Generic[Header]):
-    def __init__(self, header_type: Any) -> None:
-        self._adapter: TypeAdapter[Header] = TypeAdapter(header_type)
-
-    def encode(self, header: Header) -> bytes:
-        return self._adapter.dump_json(header)
-
-    def decode(self, data: bytes | str) -> Header:
-        return self._adapter.validate_json(data)
 
 
 def samples_frame(samples: Samples) -> memoryview:

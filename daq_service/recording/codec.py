@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from mcap.records import Channel, Schema
 
-from daq_service.recording.lines import dump_json, load_json
+from daq_service.processes.json_codec import dump_json, load_json
 from daq_service.recording.records import DriveLog, Event, Gap, Record, RunEnd, RunHeader, StepLog
 from rigwatch_drivers.block import Block, Conditions, SourceInfo
 

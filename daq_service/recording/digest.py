@@ -5,12 +5,12 @@ a cut or missing segment held. Without it, the same digest comes from reading th
 Its three lines are read one at a time: Contents, Marks, DriveLogs.
 """
 
-import os
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
+from daq_service.processes.atomic_files import replacing
 from daq_service.recording.codec import Stored
 from daq_service.recording.lines import decode_line, encode_line
 from daq_service.recording.records import DriveLog, Event, Gap, RunEnd, StepLog
@@ -105,16 +105,8 @@ class Digest:
         spans.append(Span(block.source, *where, block.time_ns, *point))
 
     def save(self, segment: Path, *, sync: bool = False) -> None:
-        partial = segment.with_suffix(".partial")
-        try:
-            with partial.open("wb") as file:
-                file.write(b"".join(map(encode_line, (self.contents, self.marks, self.drive))))
-                file.flush()
-                if sync:
-                    os.fsync(file.fileno())
-            partial.replace(index_path(segment))
-        finally:
-            partial.unlink(missing_ok=True)
+        with replacing(index_path(segment), sync=sync) as file:
+            file.write(b"".join(map(encode_line, (self.contents, self.marks, self.drive))))
 
 
 def index_path(segment: Path) -> Path:

@@ -77,13 +77,3 @@ def is_being_written(folder: Path) -> bool:
     except FileNotFoundError:
         pass
     return False
-
-
-def sync_folder(folder: Path) -> None:
-    """Make new names in `folder` survive a power cut. Windows needs and offers no such call."""
-    if sys.platform != "win32":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

@@ -10,31 +10,14 @@ import os
 import re
 import zlib
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from pydantic import TypeAdapter
-from pydantic_core import to_json
+from daq_service.processes.json_codec import dump_json, load_json
 
 T = TypeVar("T")
 
 _LINE = re.compile(rb'\{"crc":"([0-9a-f]{8})",("type":"(\w+)","data":(.*)\})\r?\n?')
-
-
-def dump_json(value: object) -> bytes:
-    return to_json(value, inf_nan_mode="strings")
-
-
-@cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
-
-
-def load_json(kind: type[T], data: bytes) -> T:
-    key: type = kind
-    value: T = _adapter(key).validate_json(data)
-    return value
 
 
 def encode_line(value: object) -> bytes:

@@ -12,7 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from daq_service.errors import InputError
-from daq_service.recording.annotations import Annotation, Dropped, Edit, follow_annotations
+from daq_service.recording.annotations import (
+    Annotation,
+    Attached,
+    Detached,
+    Dropped,
+    Edit,
+    follow_annotations,
+)
 from daq_service.recording.digest import Span, index_path
 from daq_service.recording.folder import (
     DESCRIPTION,
@@ -38,6 +45,7 @@ from daq_service.recording.segment import Segment
 from daq_service.recording.steps import Labels, RecordedStep, edited_steps, run_labels, step_ranges
 from daq_service.recording.verification import Verification, Verifier
 from rigwatch_drivers.block import Block, Samples, SourceInfo
+from rigwatch_models.diagnostics.machine import Machine
 
 __all__ = ["Recording", "Run", "find_run", "is_run", "list_runs", "open_run", "trim"]
 
@@ -155,6 +163,20 @@ class Run:
     def labels(self) -> Labels:
         """The run's own label, severity and specimen, with people's edits applied."""
         return run_labels(self.header, self._edits())
+
+    def machine(self, channel: str | None = None, sample: int = 0) -> Machine | None:
+        """The machine as the run began, or as a channel's diagnostics took it at one sample.
+
+        The two differ after a `reload`, and where a bearing names the channels that watch it.
+        """
+        section, task = self.header.rig.get("machine"), None
+        for note in self.annotations():
+            if isinstance(note, Attached) and note.kind == "diagnostics":
+                if note.first_sample <= sample and channel in "+".join(note.channels).split("+"):
+                    section, task = note.settings["recipe"]["machine"], note.task
+            elif isinstance(note, Detached) and note.task == task and note.end_sample <= sample:
+                section = None
+        return Machine.model_validate(section) if section else None
 
     def steps(self) -> list[RecordedStep]:
         """Every attempt at a test point, with people's edits applied."""

@@ -7,9 +7,10 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from daq_service.processes.atomic_files import sync_folder
 from daq_service.recording.codec import CHANNEL_IDS, FIRST_SOURCE_ID, Stored
 from daq_service.recording.digest import index_path
-from daq_service.recording.folder import DESCRIPTION, claim, new_run_id, segment_path, sync_folder
+from daq_service.recording.folder import DESCRIPTION, claim, new_run_id, segment_path
 from daq_service.recording.lines import append_line
 from daq_service.recording.records import Record, RunEnd, RunHeader
 from daq_service.recording.segment_writer import SegmentWriter

@@ -4,12 +4,12 @@ It is written in the run's folder, with a copy of each bundle, so that the same 
 again anywhere.
 """
 
+import json
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from pydantic import TypeAdapter
-
+from daq_service.processes.json_codec import Codec, dump_json, load_json
 from daq_service.recording.annotations import (
     Attached,
     Detached,
@@ -18,15 +18,12 @@ from daq_service.recording.annotations import (
 )
 from daq_service.recording.folder import BUNDLES_FOLDER
 from daq_service.recording.ranges import Ranges
-from daq_service.scoring.tasks import Group, MonitorSpec, Task
+from daq_service.scoring.tasks import MonitorSpec, Task
 from daq_service.settings.bundles import load_bundle
 from rigwatch_models.bundles.bundle import Bundle
 from rigwatch_models.bundles.saving import save_bundle
 
 ENDLESS = 1 << 62
-
-_MONITOR_SPEC = TypeAdapter(MonitorSpec)
-_GROUPS = TypeAdapter(tuple[Group, ...])
 
 
 def _copy_of(run_path: Path, model: str) -> Path:
@@ -47,10 +44,8 @@ def attach(run_path: Path, task: Task, first_sample: int) -> None:
     monitor_spec = task.monitor_spec
     if monitor_spec.bundle and not (_copy_of(run_path, monitor_spec.model) / "model.yaml").exists():
         keep_bundle(load_bundle(monitor_spec.bundle), run_path)
-    settings = {
-        "recipe": _MONITOR_SPEC.dump_python(monitor_spec, mode="json", exclude={"bundle"}),
-        "groups": _GROUPS.dump_python(task.groups, mode="json"),
-    }
+    recipe = json.loads(Codec[MonitorSpec](MonitorSpec).encode(monitor_spec, exclude={"bundle"}))
+    settings = {"recipe": recipe, "groups": task.groups}
     append_annotation(
         run_path,
         Attached(
@@ -75,12 +70,12 @@ def attached_tasks(run_path: Path) -> list[tuple[Task, Ranges]]:
     owned: dict[str, Ranges] = defaultdict(Ranges)
     for note in read_annotations(run_path):
         if isinstance(note, Attached):
-            monitor_spec = _MONITOR_SPEC.validate_python(note.settings["recipe"])
+            monitor_spec = load_json(MonitorSpec, dump_json(note.settings["recipe"]))
             if monitor_spec.kind == "bundle":
                 monitor_spec = replace(
                     monitor_spec, bundle=str(_copy_of(run_path, monitor_spec.model))
                 )
-            groups = _GROUPS.validate_python(note.settings["groups"])
+            groups = tuple(map(tuple, note.settings["groups"]))
             tasks[note.task] = Task(note.source, monitor_spec, groups, tuple(note.channels))
             owned[note.task].add(note.first_sample, ENDLESS)
         elif isinstance(note, Detached):

@@ -40,8 +40,7 @@ def replay_tasks(
         if not bundles:
             folders = (task.monitor_spec.bundle for task, _ in attached_tasks(recording.path))
             bundles = [load_bundle(folder) for folder in dict.fromkeys(folders) if folder]
-        if not machine and (section := recording.header.rig.get("machine")):
-            machine = Machine.model_validate(section)
+        machine = machine or recording.machine()
     tasks = [task for bundle in bundles for task in recording_tasks(recording, bundle, options)]
     for info in recording.sources.values():
         first = None if isinstance(recording, Run) else next(recording.blocks(info.name), None)

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from daq_service.processes.sockets import Codec
+from daq_service.processes.json_codec import Codec
 from daq_service.scoring.slicing import Batch, WindowContext
 from daq_service.scoring.tasks import MonitorSpec
 from rigwatch_drivers.block import Samples

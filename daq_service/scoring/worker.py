@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import zmq
 
 from daq_service.processes.children import orders, when_released
-from daq_service.processes.sockets import Codec, Endpoint, connect, frame_samples
+from daq_service.processes.json_codec import Codec
+from daq_service.processes.sockets import Endpoint, connect, frame_samples
 from daq_service.scoring.jobs import Job, score_job
 from rigwatch_models.memory import keep_freed_memory
 from rigwatch_models.monitor import Result

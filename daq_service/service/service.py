@@ -15,6 +15,7 @@ from daq_service.control.messages import Command, Reply, Start
 from daq_service.errors import InputError, OperationError
 from daq_service.pipeline.pipeline import Pipeline
 from daq_service.pipeline.recent import Signal
+from daq_service.processes.atomic_files import replacing
 from daq_service.processes.locks import hold_rig
 from daq_service.processes.sockets import Endpoint
 from daq_service.processes.systemd import notify_systemd
@@ -261,7 +262,6 @@ class Service:
             "worker_pids": self.pipeline.dispatcher.workers.pids,
         }
         if described != self._described:
-            partial = self.rig.data_dir / f"{SERVICE_FILE}.partial"
-            partial.write_text(json.dumps(described))
-            partial.replace(self.rig.data_dir / SERVICE_FILE)
+            with replacing(self.rig.data_dir / SERVICE_FILE) as file:
+                file.write(json.dumps(described).encode())
             self._described = described

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from daq_service.client.discovery import TOKEN_NAME
 from daq_service.errors import InputError
+from daq_service.processes.atomic_files import replacing
 
 CODE_LIFE_S = 600.0
 
@@ -45,13 +46,8 @@ def _load_token(path: Path) -> str:
         return token
     token = secrets.token_urlsafe(32)
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}-{secrets.token_hex(4)}")
-    with open(draft, "x", encoding="ascii", opener=lambda at, how: os.open(at, how, 0o600)) as file:
-        file.write(token + "\n")
-        file.flush()
-        os.fsync(file.fileno())
-    draft.chmod(0o640)
-    draft.replace(path)
+    with replacing(path, sync=True, mode=0o640) as file:
+        file.write(f"{token}\n".encode())
     return token
 
 

@@ -17,7 +17,6 @@ from daq_service.web.commands import Body, Name
 from daq_service.web.sharing import JsonResponse
 from daq_service.web.signals import SPECTRUM_S, SignalView, signal_view, wavelet_image
 from rigwatch_drivers.block import Block
-from rigwatch_models.diagnostics.machine import Machine
 
 LONGEST_SIGNAL_S = 10.0
 KEPT_KINDS = ("schedule", "manual", "replay")
@@ -185,8 +184,6 @@ def _recorded(
         for note in run.annotations()
         if isinstance(note, Attached) and note.model in bundles and name in note.channels
     ]
-    # The machine of that day: the rig may have been rebuilt since.
-    machine = run.header.rig.get("machine")
     return signal_view(
         channel,
         samples,
@@ -194,6 +191,6 @@ def _recorded(
         shown=slice(skipped, skipped + max(round(seconds * rate_hz), 2)),
         start_s=skipped / rate_hz,
         speed_rpm=0.0 if conditions.stopped else conditions.speed_rpm,
-        machine=Machine.model_validate(machine) if machine else None,
+        machine=run.machine(name, first),
         image=wavelet_image(watching, channel, samples, rate_hz),
     )

@@ -14,9 +14,13 @@ from daq_service import open_run
 from daq_service.errors import InputError
 from daq_service.recording import chunks
 from daq_service.recording.annotations import Edit, append_annotation, read_annotations
-from daq_service.recording.records import DriveLog, Event, Gap, StepLog
+from daq_service.recording.records import DriveLog, Event, Gap, RunHeader, StepLog
 from daq_service.recording.run import find_run
 from daq_service.recording.writer import RunWriter
+from daq_service.scoring.attachments import attach, detach
+from daq_service.scoring.tasks import builtin_tasks
+from daq_service.settings.storage import Storage
+from rigwatch_models.diagnostics.machine import Machine
 from tests.runs import FAST, SLOW, T0, TICK_NS, begin, block, finish, full_run, plain_run, signal
 
 
@@ -152,3 +156,19 @@ def test_runs_are_found_by_any_unique_end_of_their_id(tmp_path):
     for name, message in (("2024", "fits 2 runs"), ("../runs", "no such run")):
         with pytest.raises(InputError, match=message):
             find_run(name, tmp_path)
+
+
+def test_the_machine_of_a_channel_follows_each_reload(tmp_path):
+    first = Machine(bearings={"front": 6205})
+    writer = RunWriter(
+        tmp_path, RunHeader("run", "manual", "bench", 0, {"machine": first.model_dump()}), Storage()
+    )
+    run = open_run(finish(writer))
+    for machine, start in ((first, 0), (Machine(bearings={"front": 6203}), 1000)):
+        (task,) = (t for t in builtin_tasks(FAST, machine, None) if "diagnostics" in t.key)
+        attach(run.path, task, start)
+        detach(run.path, task, start + 1000)
+    models = [run.machine("z", at).bearings["front"].model for at in (0, 999, 1000, 1999)]
+    assert models == ["6205", "6205", "6203", "6203"]
+    assert run.machine("z", 2000) is None
+    assert run.machine() == first

@@ -18,7 +18,7 @@ from daq_service.errors import InputError
 from daq_service.formats.delimited import spreadsheet_text
 from daq_service.formats.readers.description import KEY, SIDECAR, Description, ExportedSource
 from daq_service.formats.readers.tracks import Values
-from daq_service.recording.lines import dump_json
+from daq_service.processes.json_codec import dump_json
 from rigwatch_drivers.block import Samples
 
 MAT_MOST_SAMPLES = (2**31 - 256) // 4  # MATLAB loads no larger variable from this kind of file

@@ -19,7 +19,7 @@ from daq_service.formats.readers.description import KEY, SIDECAR, Description
 from daq_service.formats.readers.options import ReadOptions
 from daq_service.formats.readers.timing import apply_timing
 from daq_service.formats.readers.tracks import FileContents, FormatError, Track
-from daq_service.recording.lines import load_json
+from daq_service.processes.json_codec import load_json
 
 # Format: its reader's module and function. Each library is imported only when it is needed.
 _READERS = {

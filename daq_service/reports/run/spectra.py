@@ -10,7 +10,6 @@ from matplotlib.ticker import NullFormatter
 from daq_service.alarms.baselines import LOAD_REACH_PERCENT, SPEED_REACH
 from daq_service.recording.run import Run
 from daq_service.reports.figures import COLOURS, drawing, embed
-from daq_service.scoring.attachments import attached_tasks
 from daq_service.store.history import Fields, History, Value
 from daq_service.store.rollups import WITHHELD
 from rigwatch_drivers.block import Samples, SourceInfo
@@ -50,18 +49,22 @@ def spectra(run: Run, history: History, findings: list[Fields]) -> Fields:
             at[0].channels[at[1]].kind != "accelerometer",
         ),
     )
-    machines = (task.monitor_spec.machine for task, _ in attached_tasks(run.path))
-    machine = next(filter(None, machines), None)
     excerpts: dict[str, list[_Excerpt]] = {}
     figures = []
     for info, index in channels[:MOST_CHANNELS]:
         if info.name not in excerpts:
             excerpts[info.name] = _excerpts(run, history, info, info.channels[index].name)
         if shown := excerpts[info.name]:
+            machine = run.machine(info.channels[index].name, shown[-1].at.first_sample)
             figures.append(
                 {
                     "channel": info.channels[index].name,
-                    "src": _draw(shown, info, index, machine),
+                    "src": _draw(
+                        shown,
+                        info,
+                        index,
+                        machine,
+                    ),
                     "excerpts": shown,
                 }
             )

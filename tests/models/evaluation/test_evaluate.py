@@ -186,7 +186,7 @@ def test_the_page_has_its_plots_and_keeps_labels_as_text(table, run, tmp_path):
         ("--method fda --where speed=900 --where repeat=1", "--hold-out time"),
         ("--method fda --where label=P0", "two classes"),
         ("--method fda --set rule=vote", "means nothing to fda"),
-        ("--method fda --html table.csv", "exists; add --force"),
+        ("--method fda --html table.csv", "already exists; .* --force"),
         ("--method fda --html nowhere/page.html", "existing folder"),
     ],
 )
