@@ -1,22 +1,15 @@
-"""The drivers that a rig file asks for. A device's library is imported only if it is used."""
+"""Builds and probes the devices that a rig file names."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from itertools import count
+from contextlib import nullcontext
+from dataclasses import dataclass
 
-from daq_service.acquisition.replay.source import ReplaySource
-from daq_service.errors import InputError
-from daq_service.formats.readers.reading import ReadOptions, open_recording
-from daq_service.settings.rig import ReplaySettings, Rig, SourceSettings
-from rigwatch_drivers.fc302.settings import Fc302Settings
-from rigwatch_drivers.ni.settings import NidaqmxSettings, NiLoadSettings
+from daq_service.processes.locks import RigHeldError, hold_rig
+from daq_service.settings.rig import Rig
+from rigwatch_drivers.checkup import Checkup
+from rigwatch_drivers.devices import BuildContext
 from rigwatch_drivers.protocols import Drive, Load, Source
 from rigwatch_simulators.rig import SimulatedRig
-from rigwatch_simulators.settings import (
-    SimulatedDriveSettings,
-    SimulatedLoadSettings,
-    SimulatorSettings,
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,49 +23,28 @@ class Hardware:
 
 
 def build_hardware(rig: Rig, at_rest: Callable[[], bool] = lambda: False) -> Hardware:
-    simulated = SimulatedRig(rig.simulation)
-    drive: Drive | None = None
-    load: Load | None = None
-    if isinstance(rig.drive, SimulatedDriveSettings):
-        drive = simulated.drive(rig.drive)
-    elif isinstance(rig.drive, Fc302Settings):
-        from rigwatch_drivers.fc302.drive import Fc302Drive
-
-        drive = Fc302Drive(rig.drive)
-    if isinstance(rig.load, SimulatedLoadSettings):
-        load = simulated.load(rig.load)
-    elif isinstance(rig.load, NiLoadSettings):
-        from rigwatch_drivers.ni.load import NiLoad
-
-        load = NiLoad(rig.load)
-
-    def source(name: str, settings: SourceSettings) -> Source:
-        match settings:
-            case SimulatorSettings():
-                return simulated.source(name, settings)
-            case ReplaySettings():
-                return _replay_source(name, settings)
-            case NidaqmxSettings():
-                from rigwatch_drivers.ni.source import NidaqmxSource
-
-                return NidaqmxSource(name, settings, at_rest=at_rest)
-
-    sources = {name: source(name, settings) for name, settings in rig.sources.items()}
-    return Hardware(sources, drive, load, simulated.close)
+    context = BuildContext(at_rest, simulator := SimulatedRig(rig.simulation))
+    drive = rig.drive.build(context) if rig.drive else None
+    load = rig.load.build(context) if rig.load else None
+    sources = {name: source.build(name, context) for name, source in rig.sources.items()}
+    return Hardware(sources, drive, load, simulator.close)
 
 
-def _replay_source(name: str, settings: ReplaySettings) -> Source:
-    options = ReadOptions(channels=tuple(settings.channels), rate_hz=settings.sample_rate_hz)
-    recording = open_recording(settings.file, options)
-    info, *others = recording.sources.values()
-    if others or len(info.channels) != len(settings.channels):
-        raise InputError(
-            f"{settings.file}: the channels of {name} must each match one channel, all on one "
-            "clock; `rigwatch inspect` lists them"
-        )
-    channels = tuple(
-        replace(found, name=wanted, kind=stated.type)
-        for found, (wanted, stated) in zip(info.channels, settings.channels.items(), strict=True)
-    )
-    passes = (recording.blocks(info.name) for _ in (count() if settings.loop else range(1)))
-    return ReplaySource(name, replace(info, channels=channels), passes)
+def probe_hardware(rig: Rig) -> Checkup:
+    """What is connected, and what is wrong with it. No device is changed."""
+    found = Checkup()
+    for name, source in rig.sources.items():
+        source.probe(name, found)
+    if rig.load:
+        rig.load.probe("load", found)
+    if rig.drive:
+        rig.drive.list_ports(found)
+        try:
+            # Beside a daemon, our frames could garble its own, or hold off the drive's timeout.
+            with hold_rig(rig) if rig.drive.is_real else nullcontext():
+                rig.drive.probe("drive", found)
+        except RigHeldError:
+            found.notes.append("drive: not probed while rigwatch runs; see `rigwatch status`")
+    # Devices on one server each report that server's devices and faults.
+    once = dict.fromkeys
+    return Checkup([*once(found.devices)], [*once(found.notes)], [*once(found.faults)])

@@ -22,9 +22,7 @@ RECORDER_EXIT_S = 30.0
 class LiveAcquisition:
     def __init__(self, rig: Rig, launch: Launch, feed: Feed) -> None:
         self._feed = feed
-        self._in_process = {
-            name for name, s in rig.sources.items() if s.driver == "nidaqmx" and s.grpc is None
-        }
+        self._restartable = {name for name, s in rig.sources.items() if s.restart_may_help}
         self._hardware = hardware = build_hardware(rig, self._surely_at_rest)
         self._driven = hardware.drive is not None
         self._recorder = recorder = Recorder(rig, feed, launch.expected)
@@ -58,7 +56,7 @@ class LiveAcquisition:
     def report(self) -> Report:
         sources = tuple(reader.state() for reader in self._readers)
         wedged = [
-            s.name for s in sources if s.name in self._in_process and (s.age_s or 0) > WEDGED_S
+            s.name for s in sources if s.name in self._restartable and (s.age_s or 0) > WEDGED_S
         ]
         return Report(
             self._controller.status(),

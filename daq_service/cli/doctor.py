@@ -9,7 +9,6 @@ from daq_service.cli.options import Json
 from daq_service.errors import InputError
 
 if TYPE_CHECKING:
-    from daq_service.settings.rig import Rig
     from rigwatch_drivers.checkup import Checkup
 
 app = typer.Typer()
@@ -27,13 +26,12 @@ def doctor(
     """Probe the hardware without changing it. Lists devices, and each fault with its remedy."""
     from dataclasses import asdict
 
+    from daq_service.acquisition.hardware import probe_hardware
     from daq_service.cli.output import print_json
     from daq_service.settings.rig import load_rig
     from rigwatch_drivers.checkup import Checkup
 
-    checkup = Checkup()
-    if rig:
-        _check_rig(load_rig(rig), checkup)
+    checkup = probe_hardware(load_rig(rig)) if rig else Checkup()
     if grpc or not rig:
         _look_around(grpc, checkup)
     if as_json:
@@ -59,42 +57,6 @@ def _look_around(grpc: str | None, checkup: "Checkup") -> None:
         checkup.notes += checkup.faults
         checkup.faults.clear()
     list_serial_ports(checkup)
-
-
-def _check_rig(rig: "Rig", checkup: "Checkup") -> None:
-    from rigwatch_drivers.checkup import FoundDevice
-    from rigwatch_drivers.fc302.settings import Fc302Settings
-    from rigwatch_drivers.ni.settings import NidaqmxSettings, NiLoadSettings, Route
-
-    sources = {name: s for name, s in rig.sources.items() if isinstance(s, NidaqmxSettings)}
-    load = rig.load if isinstance(rig.load, NiLoadSettings) else None
-    routes = {user: Route(grpc=s.grpc, tls=s.tls) for user, s in sources.items()}
-    load_route = Route(grpc=load.grpc, tls=load.tls) if load else None
-    for route in dict.fromkeys([*routes.values(), load_route]):
-        if route:
-            from rigwatch_drivers.ni.probe import probe_ni
-
-            users = {name: source for name, source in sources.items() if routes[name] == route}
-            probe_ni(route, users, load if load_route == route else None, checkup)
-    checkup.devices += [
-        FoundDevice(name, source.driver, "in rigwatch", tuple(source.channels))
-        for name, source in rig.sources.items()
-        if name not in sources
-    ]
-    if isinstance(rig.drive, Fc302Settings):
-        from daq_service.processes.locks import RigHeldError, hold_rig
-        from rigwatch_drivers.fc302.probe import list_serial_ports, probe_drive
-
-        if rig.drive.serial:
-            list_serial_ports(checkup)
-        try:
-            # Beside a daemon, our frames could garble its own, or hold off the drive's timeout.
-            with hold_rig(rig):
-                probe_drive(rig.drive, checkup)
-        except RigHeldError:
-            checkup.notes.append("drive: not probed while rigwatch runs; see `rigwatch status`")
-    elif rig.drive:
-        checkup.devices.append(FoundDevice("drive", rig.drive.driver, "in rigwatch"))
 
 
 def _show(checkup: "Checkup") -> None:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from daq_service.control.messages import SetPoint
 from daq_service.settings.document import Keys
-from daq_service.settings.limits import Limits, ManualLoadSettings
+from daq_service.settings.limits import Limits
 from daq_service.settings.rig import Rig
 from daq_service.settings.schedule import QUANTITIES, Quantity, Schedule, Step
 
@@ -35,9 +35,9 @@ class Bounds:
         bare = cls(limits, top, "none", channels=channels, start_life_s=START_LIFE_S + settle_s)
         if load is None:
             return bare
-        if isinstance(load, ManualLoadSettings):
-            return replace(bare, load="hand", load_prompts=load.prompts)
-        return replace(bare, load="brake", slew_percent_per_s=load.slew_percent_per_s)
+        if load.operator_prompts is not None:
+            return replace(bare, load="hand", load_prompts=load.operator_prompts)
+        return replace(bare, load="brake", slew_percent_per_s=load.max_slew_percent_per_s)
 
     def refusal(self, quantity: Quantity, value: float) -> str | None:
         """Why that set-point is not allowed."""

@@ -46,7 +46,7 @@ class DriveLink:
         """Why the drive must not be told to run."""
         if self.reading is None or self.setup is None:
             return f"the link to the drive failed: {self._error}"
-        return " ".join(self.setup.faults) or drive_fault(self.reading)
+        return " ".join(self.setup.faults) or drive_fault(self.reading, self.setup)
 
     def poll(self) -> None:
         if self.reading is not None:

@@ -3,7 +3,7 @@
 | Finding                                       | starting | running, manual | stopping | at rest |
 |-----------------------------------------------|----------|-----------------|----------|---------|
 | shaft still turns after a stop                | trips    | trips           | trips    | trips   |
-| drive: link, alarm, terminal 27, Hand, set-up | trips    | trips           | trips    |         |
+| drive: link, alarm, disabled, local, set-up   | trips    | trips           | trips    |         |
 | vibration, current, sensor fault, speed       | trips    | trips           | trips    |         |
 | source stalled, brake, heartbeat              | waits    | trips           |          |         |
 | recorder                                      | waits    | trips           |          | trips * |
@@ -17,7 +17,7 @@ off, so none of that trips; it keeps the next start from happening. A stopping r
 from dataclasses import dataclass
 
 from daq_service.control.messages import RigState
-from rigwatch_drivers.protocols import DriveReading
+from rigwatch_drivers.protocols import DriveReading, DriveSetup
 
 SAMPLE_AGE_S = 1.0
 HEARTBEAT_AGE_S = 3.0
@@ -53,14 +53,12 @@ def waiting_for(findings: TripCauses) -> str | None:
     return findings.lease or findings.recorder or findings.unready
 
 
-def drive_fault(reading: DriveReading) -> str | None:
+def drive_fault(reading: DriveReading, setup: DriveSetup) -> str | None:
     if reading.tripped:
         return f"drive alarm: {', '.join(reading.alarms) or 'the drive has tripped'}"
     if not reading.bus_control:
-        return "the drive is in Hand or Off, not in Auto (status bit 9)"
-    if not reading.enabled:
-        return "the drive is coasting, as when terminal 27 is open (status bit 2)"
-    return None
+        return setup.local_control_text
+    return None if reading.enabled else setup.disabled_text
 
 
 def mixture_fault(

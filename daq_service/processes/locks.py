@@ -1,4 +1,4 @@
-"""One daemon to a rig. Each device, and the data folder, is locked for the whole computer."""
+"""Only one daemon may use a rig. Its devices and data folder are locked for the whole computer."""
 
 import hashlib
 import os
@@ -9,16 +9,21 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Protocol
 
 from daq_service.errors import OperationError
-from daq_service.settings.rig import Rig
-from rigwatch_drivers.fc302.settings import Fc302Settings
-from rigwatch_drivers.ni.settings import NidaqmxSettings, NiLoadSettings, device_of
-from rigwatch_drivers.settings import split_address
+
+
+class Lockable(Protocol):
+    """A Rig, as the locks see it."""
+
+    @property
+    def path(self) -> Path: ...
+    def resources(self) -> list[str]: ...
 
 
 class RigHeldError(OperationError):
-    def __init__(self, rig: Rig, part: str, pid: int | None) -> None:
+    def __init__(self, rig: Lockable, part: str, pid: int | None) -> None:
         super().__init__(
             f"{rig.path}: another rigwatch{f' (process {pid})' if pid else ''} holds {part}; "
             "use that one with `rigwatch start`, or end it first"
@@ -27,46 +32,18 @@ class RigHeldError(OperationError):
 
 
 @contextmanager
-def hold_rig(rig: Rig) -> Iterator[None]:
+def hold_rig(rig: Lockable) -> Iterator[None]:
     """Raises RigHeldError if any part is held. The locks end with the process, however it ends."""
     with ExitStack() as held:
-        for part in _parts(rig):
+        for part in rig.resources():
             name = "rigwatch-" + hashlib.sha256(part.encode(errors="replace")).hexdigest()[:32]
             if not _take(name, held):
                 raise RigHeldError(rig, part, _holder(name))
         yield
 
 
-def _parts(rig: Rig) -> list[str]:
-    parts = []
-    if isinstance(drive := rig.drive, Fc302Settings):
-        if drive.serial:  # the whole bus: it has one master
-            port = drive.serial.port
-            parts.append(f"the drive on {port.upper() if _WINDOWS else Path(port).resolve()}")
-        else:
-            # A drive's own Ethernet card answers whatever unit id it is asked by.
-            parts.append(f"the drive at {_server(drive.tcp)}")
-    if isinstance(load := rig.load, NiLoadSettings):
-        parts.append(f"the output {load.output.lower()} at {_server(load.grpc)}")
-    for source in rig.sources.values():
-        if isinstance(source, NidaqmxSettings):
-            devices = {device_of(channel.input).lower() for channel in source.channels.values()}
-            parts += [f"the inputs of {name} at {_server(source.grpc)}" for name in sorted(devices)]
-    return list(dict.fromkeys([*parts, f"the folder {rig.data_dir.resolve()}"]))
-
-
-def _server(address: str | None) -> str:
-    """One spelling for each server. Names are not looked up: a dead DNS must not delay a stop."""
-    if address is None:
-        return "this computer"
-    host, port = split_address(address.lower())
-    return f"{'127.0.0.1' if host in ('localhost', '::1') else host}:{port}"
-
-
-_WINDOWS = sys.platform == "win32"
-
 if sys.platform == "linux":
-    # An abstract socket is seen by every user and from inside systemd's sandbox, as no file is.
+    # Unlike a file, an abstract socket is seen by every user and from inside systemd's sandbox.
 
     def _take(name: str, held: ExitStack) -> bool:
         lock = held.enter_context(socket.socket(socket.AF_UNIX))

@@ -11,7 +11,6 @@ from daq_service.settings.bundles import load_bundle
 from daq_service.settings.rig import Rig
 from rigwatch_drivers.block import SourceInfo
 from rigwatch_models.bundles.bundle import Bundle
-from rigwatch_simulators.settings import SimulatorSettings
 
 
 class Planner(Protocol):
@@ -41,14 +40,10 @@ class RigPlanner:
         self._planned: dict[SourceInfo, list[Task]] = {}
 
     def check(self) -> None:
-        """What can be told without the devices. A gRPC server may yet prove to be the simulator."""
+        """What can be told without the devices."""
         for name, source in self._rig.sources.items():
-            if source.driver != "replay":
-                channels = [c.describe(n, range_v=10) for n, c in source.channels.items()]
-                simulated = isinstance(source, SimulatorSettings) or source.grpc is not None
-                self._bundle_tasks(
-                    SourceInfo(name, source.sample_rate_hz, tuple(channels), simulated)
-                )
+            if info := source.expected_info(name):
+                self._bundle_tasks(info)
 
     def tasks(self, header: RunHeader | None, info: SourceInfo) -> list[Task]:
         if info not in self._planned:

@@ -27,8 +27,6 @@ from daq_service.service.status import ServiceStatus, SourceStatus
 from daq_service.service.supervisor import Supervisor
 from daq_service.settings.rig import Rig, load_rig
 from daq_service.store.database import Store
-from rigwatch_drivers.fc302.settings import Fc302Settings
-from rigwatch_drivers.ni.settings import NiLoadSettings
 from rigwatch_models.bundles.bundle import Bundle
 from rigwatch_models.errors import ModelError
 
@@ -84,7 +82,7 @@ class Service:
         self._supervisor = Supervisor(
             self._launch,
             restart=mode == AcquisitionMode(),
-            movable=isinstance(rig.drive, Fc302Settings) or isinstance(rig.load, NiLoadSettings),
+            movable=rig.has_real_outputs,
             on_end=self._acquisition_ended,
         )
         self._watch = AlarmRunner(

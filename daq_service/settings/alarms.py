@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
 
-from daq_service.settings.document import FaultAt, Section
+from daq_service.settings.document import FaultAt
+from rigwatch_drivers.settings import Section
 
 Action = Literal["keep", "notify", "stop"]
 

@@ -10,17 +10,11 @@ from pydantic_core import ErrorDetails
 
 from daq_service.errors import InputError
 from daq_service.settings.yaml_tree import Node, read_tree
-from rigwatch_drivers.settings import DeviceSettings, LocalPath
 
 Schema = TypeVar("Schema", bound=BaseModel)
 Keys = tuple[str | int, ...]
 
 MAX_FAULTS_SHOWN = 10
-
-
-# The drivers import nothing of ours, so these two are defined among them.
-Section = DeviceSettings
-RelativePath = LocalPath
 
 
 class FaultAt(ValueError):

@@ -1,11 +1,11 @@
-"""The rig file's `limits` section, and the load that a person sets by hand."""
+"""The rig file's `limits` section."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, PositiveFloat
 
-from daq_service.settings.document import Section
+from rigwatch_drivers.settings import Section
 
 EVERY_CHANNEL = "default"
 
@@ -74,11 +74,3 @@ class Limits(Section):
                     f"limits.{key} sets no limit for {', '.join(bare)}, so nothing would stop a "
                     f"real motor on that reading; add `limits: {{{key}: NUMBER}}`"
                 )
-
-
-class ManualLoadSettings(Section):
-    """Flywheels or a hand-set brake: each change stops the shaft and prompts the operator."""
-
-    driver: Literal["manual"]
-    # What to ask for at a given load, in place of "Set the load to N %."
-    prompts: dict[float, str] = Field(default_factory=dict)

@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from daq_service.errors import InputError
 from daq_service.formats.delimited import read_table
-from daq_service.settings.document import Section
+from rigwatch_drivers.settings import Section
 
 SpeedRpm = Annotated[float, Field(ge=0, le=100_000)]
 LoadPercent = Annotated[float, Field(ge=0, le=100)]

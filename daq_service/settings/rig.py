@@ -5,12 +5,11 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import (
     BeforeValidator,
     Field,
-    PositiveFloat,
     PrivateAttr,
     SecretStr,
     field_validator,
@@ -18,19 +17,16 @@ from pydantic import (
 )
 
 from daq_service.settings.alarms import AlarmSettings
-from daq_service.settings.document import FaultAt, Keys, RelativePath, Section, check_tree
-from daq_service.settings.limits import Limits, ManualLoadSettings
+from daq_service.settings.document import FaultAt, Keys, check_tree
+from daq_service.settings.drivers import DRIVES, LOADS, SOURCES, one_of
+from daq_service.settings.limits import Limits
 from daq_service.settings.storage import Storage
 from daq_service.settings.yaml_tree import read_tree
-from rigwatch_drivers.fc302.settings import Fc302Settings
-from rigwatch_drivers.ni.settings import NidaqmxSettings, NiLoadSettings
-from rigwatch_drivers.settings import MAX_CHANNELS, ChannelSettings
+from rigwatch_drivers.devices import DriveSettings, LoadSettings, SourceSettings
+from rigwatch_drivers.settings import RelativePath, Section
 from rigwatch_models.diagnostics.machine import Machine
 from rigwatch_simulators.settings import (
-    SimulatedDriveSettings,
-    SimulatedLoadSettings,
     SimulationSettings,
-    SimulatorSettings,
 )
 
 MAX_SOURCES = 16
@@ -38,23 +34,15 @@ MAX_MONITORS = 64
 MAX_SAMPLES_PER_S = 20e6  # all channels together; seven full chassis
 
 _NAME = re.compile(r"\w[\w .-]{0,63}")
-_BY_DRIVER = Field(discriminator="driver")
 Port = Annotated[int, Field(ge=0, le=65535)]
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
-
-class ReplaySettings(Section):
-    """A recording, played at its own pace in place of a device."""
-
-    driver: Literal["replay"]
-    file: RelativePath
-    loop: bool = False
-    sample_rate_hz: PositiveFloat
-    channels: dict[str, ChannelSettings] = Field(min_length=1, max_length=MAX_CHANNELS)
-
-
-SourceSettings = NidaqmxSettings | SimulatorSettings | ReplaySettings
-LoadSettings = NiLoadSettings | SimulatedLoadSettings | ManualLoadSettings
+if TYPE_CHECKING:
+    AnySource = SourceSettings
+    AnyDrive = DriveSettings
+    AnyLoad = LoadSettings
+else:
+    AnySource, AnyDrive, AnyLoad = one_of(SOURCES), one_of(DRIVES), one_of(LOADS)
 
 
 class MonitorSettings(Section):
@@ -77,9 +65,9 @@ class Rig(Section):
     data_dir: RelativePath = Field(Path("data"), validate_default=True)
     schedules_dir: RelativePath = Field(Path("schedules"), validate_default=True)
     database: SecretStr | None = None
-    sources: dict[str, Annotated[SourceSettings, _BY_DRIVER]] = Field({}, max_length=MAX_SOURCES)
-    drive: Annotated[Fc302Settings | SimulatedDriveSettings, _BY_DRIVER] | None = None
-    load: Annotated[LoadSettings, _BY_DRIVER] | None = None
+    sources: dict[str, AnySource] = Field({}, max_length=MAX_SOURCES)
+    drive: AnyDrive | None = None
+    load: AnyLoad | None = None
     limits: Limits = Limits()
     machine: Machine | None = None
     monitors: tuple[MonitorSettings, ...] = Field((), max_length=MAX_MONITORS)
@@ -134,6 +122,21 @@ class Rig(Section):
     def channel_kinds(self) -> dict[str, str]:
         sources = self.sources.values()
         return {name: channel.type for s in sources for name, channel in s.channels.items()}
+
+    @property
+    def has_real_drive(self) -> bool:
+        return self.drive is not None and self.drive.is_real
+
+    @property
+    def has_real_outputs(self) -> bool:
+        """Whether a real motor or brake must be made safe after a crash."""
+        return self.has_real_drive or (self.load is not None and self.load.is_real)
+
+    def resources(self) -> list[str]:
+        """What a daemon locks: each real device, and the data folder."""
+        devices = filter(None, (self.drive, self.load, *self.sources.values()))
+        names = [name for device in devices for name in device.resources()]
+        return list(dict.fromkeys([*names, f"the folder {self.data_dir.resolve()}"]))
 
     @model_validator(mode="before")
     @classmethod
@@ -190,20 +193,19 @@ class Rig(Section):
 
     @model_validator(mode="after")
     def _is_safe(self) -> Self:
-        real_drive = isinstance(self.drive, Fc302Settings)
-        if real_drive or isinstance(self.load, NiLoadSettings):
-            for name, source in self.sources.items():
-                if not isinstance(source, NidaqmxSettings):
-                    raise FaultAt(
-                        ("sources", name, "driver"),
-                        f"a {source.driver} source cannot watch a real drive or brake, so the "
-                        "interlocks would be blind; use nidaqmx, or simulate them too",
-                    )
-        if real_drive and isinstance(self.load, SimulatedLoadSettings):
+        for name, source in self.sources.items():
+            if self.has_real_outputs and not source.is_real:
+                real = " or ".join(key for key, driver in SOURCES.items() if driver.is_real)
+                raise FaultAt(
+                    ("sources", name, "driver"),
+                    f"a {source.driver} source cannot watch a real drive or brake, so the "
+                    f"interlocks would be blind; use {real}, or simulate them too",
+                )
+        if self.has_real_drive and self.load and self.load.is_simulated:
+            others = " or ".join(key for key, driver in LOADS.items() if not driver.is_simulated)
             raise FaultAt(
                 ("load", "driver"),
-                "a simulated brake would record loads that the real motor never had; "
-                "use nidaqmx or manual",
+                f"a simulated brake would record loads that the real motor never had; use {others}",
             )
         return self
 
@@ -211,7 +213,7 @@ class Rig(Section):
     def _sections_name_real_channels(self) -> Self:
         kinds = self.channel_kinds
         with _blaming("limits"):
-            self.limits.check_channels(kinds, required=isinstance(self.drive, Fc302Settings))
+            self.limits.check_channels(kinds, required=self.has_real_drive)
         with _blaming("alarms"):
             self.alarms.check_channels(set(kinds))
         if self.machine and kinds:

@@ -13,8 +13,9 @@ from pydantic import (
     model_validator,
 )
 
-from daq_service.settings.document import Keys, Section, load_document
+from daq_service.settings.document import Keys, load_document
 from daq_service.settings.profile import LoadPercent, Profile, SpeedRpm, read_profile
+from rigwatch_drivers.settings import Section
 
 MAX_WRITTEN_POINTS = 20_000  # with matrices expanded, and each loop's body counted once
 MAX_POINTS = 10_000_000  # with loops expanded too

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from daq_service.settings.document import Section
+from rigwatch_drivers.settings import Section
 
 _SEGMENTS_PER_BUFFER = 10  # the buffer shrinks by whole segments, so each must be a small part
 

@@ -30,8 +30,8 @@ class DriveReading:
 
     status_word: int
     speed_rpm: float
-    enabled: bool  # status bit 2: false while coasting, as when terminal 27 is open
-    bus_control: bool  # status bit 9: false in Hand or Off
+    enabled: bool  # false while the output is off and the motor coasts
+    bus_control: bool  # false while the drive obeys its own panel
     tripped: bool
     timed_out: bool = False  # tripped, and the control word timeout is the only alarm
     alarms: tuple[str, ...] = ()  # in words, with the code that the display shows
@@ -53,6 +53,9 @@ class DriveSetup:
     timeout_s: float  # the silence after which it stops by itself
     ramp_up_rpm_per_s: float
     ramp_down_rpm_per_s: float
+    # The causes of a trip, in this make's terms, for a reading without `enabled` or `bus_control`.
+    disabled_text: str = "the drive is coasting, because its output is disabled"
+    local_control_text: str = "the drive is controlled from its own panel"
 
 
 class Drive(Protocol):

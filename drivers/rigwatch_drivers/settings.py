@@ -1,4 +1,4 @@
-"""The pieces that the settings of every device are made of."""
+"""The parts of a rig file that all drivers share: sections, addresses, paths and channels."""
 
 import ipaddress
 import re
@@ -15,12 +15,13 @@ from pydantic import (
 )
 
 from rigwatch_drivers.block import Channel, ChannelKind
-from rigwatch_drivers.errors import DeviceSetupError
 
 MAX_CHANNELS = 256
 
 
-class DeviceSettings(BaseModel):
+class Section(BaseModel):
+    """A part of a rig file or a schedule. Unknown keys are refused."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
@@ -39,6 +40,14 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+def server_name(address: str | None) -> str:
+    """One spelling for each server. Names are not looked up: a dead DNS must not delay a stop."""
+    if address is None:
+        return "this computer"
+    host, port = split_address(address.lower())
+    return f"{'127.0.0.1' if host in ('localhost', '::1') else host}:{port}"
+
+
 def _checked_address(address: str) -> str:
     split_address(address)
     return address
@@ -50,7 +59,7 @@ def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
 
 
 Address = Annotated[str, AfterValidator(_checked_address)]
-LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
+RelativePath = Annotated[Path, AfterValidator(_beside_the_file)]
 
 # The keys that only some types of channel take.
 _TYPES_OF_KEY = {
@@ -64,7 +73,7 @@ _TYPES_OF_KEY = {
 }
 
 
-class ChannelSettings(DeviceSettings):
+class ChannelSettings(Section):
     """A sensor, and how its volts become its unit."""
 
     type: ChannelKind
@@ -109,31 +118,3 @@ class ChannelSettings(DeviceSettings):
         if self.type == "current":
             return self.amps_per_volt or 6.0
         return self.units_per_volt
-
-
-class BrakeSettings(DeviceSettings):
-    """How a load in percent becomes the voltage at the brake's controller."""
-
-    volts_at_0_percent: float = Field(0.0, ge=-10, le=10)
-    volts_at_100_percent: float = Field(10.0, ge=-10, le=10)
-    safe_volts: float = Field(0.0, ge=-10, le=10)
-    slew_percent_per_s: float = Field(50.0, gt=0, le=10_000)
-
-    @model_validator(mode="after")
-    def _has_a_span(self) -> Self:
-        if self.volts_at_0_percent == self.volts_at_100_percent:
-            raise ValueError(
-                "volts_at_0_percent equals volts_at_100_percent, so the load could not change; "
-                "take both from the brake controller's manual"
-            )
-        return self
-
-    def volts(self, load_percent: float) -> float:
-        if not 0 <= load_percent <= 100:
-            raise DeviceSetupError(f"the brake cannot give {load_percent:g} %; ask for 0 to 100")
-        span = self.volts_at_100_percent - self.volts_at_0_percent
-        return self.volts_at_0_percent + span * load_percent / 100
-
-    def percent(self, volts: float) -> float:
-        span = self.volts_at_100_percent - self.volts_at_0_percent
-        return min(max(100 * (volts - self.volts_at_0_percent) / span, 0.0), 100.0)

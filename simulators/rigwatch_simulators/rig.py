@@ -2,7 +2,7 @@
 
 import math
 
-from rigwatch_drivers.fc302.settings import DriveSettings, Fc302Settings
+from rigwatch_drivers.fc302.settings import Fc302Settings, ModbusDriveSettings
 from rigwatch_drivers.protocols import Drive, Load, Source
 from rigwatch_simulators.clock import Clock
 from rigwatch_simulators.fc302.server import Fc302Server
@@ -18,16 +18,13 @@ from rigwatch_simulators.source import SimulatedLoad, SimulatedSource
 _SYNCHRONOUS_RPM = 1800
 
 
-def commissioned_drive(plant: Plant, settings: DriveSettings) -> Fc302Server:
+def commissioned_drive(plant: Plant, settings: ModbusDriveSettings) -> Fc302Server:
     """A drive that is set up for the rig file's top speed, and not yet listening."""
     server = Fc302Server(plant, settings.address)
     memory = server.inverter.memory
     top_rpm = math.ceil(settings.max_speed_rpm)
     memory.set("3-03", 1000 * top_rpm)
     memory.set("4-13", max(top_rpm, memory[413]))
-    if isinstance(settings, SimulatedDriveSettings):
-        for ramp in ("3-41", "3-42"):
-            memory.set(ramp, round(100 * _SYNCHRONOUS_RPM / settings.ramp_rpm_per_s))
     return server
 
 
@@ -49,7 +46,10 @@ class SimulatedRig:
         from rigwatch_drivers.fc302.drive import Fc302Drive
 
         self.server = commissioned_drive(self.plant, settings)
-        self.server.inverter.memory.set("8-03", 20)  # it shares a process, and so its pauses
+        memory = self.server.inverter.memory
+        memory.set("8-03", 20)  # a long timeout, since it pauses whenever this process does
+        for ramp in ("3-41", "3-42"):
+            memory.set(ramp, round(100 * _SYNCHRONOUS_RPM / settings.ramp_rpm_per_s))
         return Fc302Drive(
             Fc302Settings(
                 driver="fc302",

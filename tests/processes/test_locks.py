@@ -52,3 +52,18 @@ def test_systemd_hears_the_watchdog(monkeypatch):
         for _ in range(2000):  # far more than its queue holds: the sender must not wait
             notify_systemd("WATCHDOG=1")
         assert systemd.recv(100) == b"WATCHDOG=1"
+
+
+def test_the_lock_names_are_those_of_every_release(tmp_path):
+    """So that an old and a new daemon exclude each other."""
+    channels = {"v": {"type": "voltage", "input": "cDAQ1Mod1/ai0"}}
+    source = {"driver": "nidaqmx", "sample_rate_hz": 100, "channels": channels}
+    volts = {"volts_at_0_percent": 0, "volts_at_100_percent": 10, "safe_volts": 0}
+    load = {"driver": "nidaqmx", "output": "Dev1/ao0", "grpc": "LocalHost:1", **volts}
+    rig = drive_rig(tmp_path, "a", tcp="[::1]:502").with_keys(sources={"s": source}, load=load)
+    assert rig.resources() == [
+        "the drive at 127.0.0.1:502",
+        "the output dev1/ao0 at 127.0.0.1:1",
+        "the inputs of cdaq1mod1 at this computer",
+        f"the folder {tmp_path / 'a'}",
+    ]

@@ -2,8 +2,9 @@ import pytest
 from pydantic import Field
 
 from daq_service.errors import InputError
-from daq_service.settings.document import RelativePath, Section, load_document
+from daq_service.settings.document import load_document
 from daq_service.settings.yaml_tree import read_tree
+from rigwatch_drivers.settings import RelativePath, Section
 
 
 class Part(Section):

@@ -1,9 +1,13 @@
-"""A source that plays the blocks it is handed, at their own pace or faster."""
+"""`driver: replay`: a recording as one source of a live rig. See `player` for `rigwatch replay`."""
 
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import count
 
+from daq_service.acquisition.replay.settings import ReplaySettings
+from daq_service.errors import InputError
+from daq_service.formats.readers.reading import ReadOptions, open_recording
 from rigwatch_drivers.block import Block, Samples, SourceInfo
 from rigwatch_drivers.errors import DeviceError, DeviceSetupError
 
@@ -26,6 +30,7 @@ class Pace:
 
 
 def _joined(passes: Iterable[Iterable[Block]]) -> Iterator[Block]:
+    """Each pass through the recording follows the one before without a gap."""
     end_sample = 0
     for blocks in passes:
         shift = None
@@ -38,12 +43,25 @@ def _joined(passes: Iterable[Iterable[Block]]) -> Iterator[Block]:
 
 
 class ReplaySource:
-    """A recording in a live rig's place. Each break in it, and its end, reads as a lost device."""
+    """Each gap in the recording, and its end, is reported as a lost device."""
 
-    def __init__(self, name: str, info: SourceInfo, passes: Iterable[Iterable[Block]]) -> None:
-        """Each pass follows the one before without a break."""
-        self._info = replace(info, name=name, settle_s=0.0)
-        self._blocks = _joined(passes)
+    def __init__(self, name: str, settings: ReplaySettings) -> None:
+        wanted = settings.channels
+        options = ReadOptions(channels=tuple(wanted), rate_hz=settings.sample_rate_hz)
+        recording = open_recording(settings.file, options)
+        info, *others = recording.sources.values()
+        if others or len(info.channels) != len(wanted):
+            raise InputError(
+                f"{settings.file}: the channels of {name} must each match one channel, all on one "
+                "clock; `rigwatch inspect` lists them"
+            )
+        channels = tuple(
+            replace(found, name=key, kind=wanted[key].type)
+            for found, key in zip(info.channels, wanted, strict=True)
+        )
+        self._info = replace(info, name=name, channels=channels, settle_s=0.0)
+        passes = count() if settings.loop else range(1)
+        self._blocks = _joined(recording.blocks(info.name) for _ in passes)
         self._next = next(self._blocks, None)
         self._end_sample: int | None = None
         self._pace = Pace(1.0)

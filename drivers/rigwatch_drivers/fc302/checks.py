@@ -113,6 +113,8 @@ def inspect_settings(
         timeout_s=parameters["8-03"] / 10,
         ramp_up_rpm_per_s=up,
         ramp_down_rpm_per_s=down,
+        disabled_text="the drive is coasting, as when terminal 27 is open (status bit 2)",
+        local_control_text="the drive is in Hand or Off, not in Auto (status bit 9)",
     )
     return setup, scale
 

@@ -1,23 +1,27 @@
 """The rig file's settings for the FC 302."""
 
+import sys
+from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from rigwatch_drivers.settings import Address, DeviceSettings
+from rigwatch_drivers.checkup import Checkup
+from rigwatch_drivers.devices import BuildContext, DriveSettings
+from rigwatch_drivers.protocols import Drive
+from rigwatch_drivers.settings import Address, Section, server_name
 
 
-class SerialSettings(DeviceSettings):
+class SerialSettings(Section):
     port: str = Field(min_length=1)
     baud: Literal[2400, 4800, 9600, 19200, 38400, 57600, 76800, 115200] = 9600  # 8-32
     parity: Literal["even", "odd", "none"] = "even"  # 8-33
     stop_bits: Literal[1, 2] = 1
 
 
-class DriveSettings(DeviceSettings):
+class ModbusDriveSettings(DriveSettings):
     """What a real drive and a simulated one share."""
 
-    max_speed_rpm: float = Field(gt=0, le=30_000)
     tcp: Address | None = None
     serial: SerialSettings | None = None
     framing: Literal["tcp", "rtu"] = "tcp"  # rtu: a gateway that passes serial bytes through
@@ -25,7 +29,7 @@ class DriveSettings(DeviceSettings):
     reply_timeout_s: float = Field(0.3, ge=0.05, le=1.5)
 
 
-class Fc302Settings(DriveSettings):
+class Fc302Settings(ModbusDriveSettings):
     driver: Literal["fc302"]
 
     @model_validator(mode="after")
@@ -47,3 +51,29 @@ class Fc302Settings(DriveSettings):
     @property
     def place(self) -> str:
         return self.serial.port if self.serial else str(self.tcp)
+
+    def resources(self) -> list[str]:
+        if self.serial:  # the whole bus, which may have only one master
+            port = self.place.upper() if sys.platform == "win32" else Path(self.place).resolve()
+            return [f"the drive on {port}"]
+        # The unit id is left out, because a drive's own Ethernet card answers to every id.
+        return [f"the drive at {server_name(self.tcp)}"]
+
+    def build(self, context: BuildContext) -> Drive:
+        from rigwatch_drivers.fc302.drive import Fc302Drive
+
+        return Fc302Drive(self)
+
+    def list_ports(self, checkup: Checkup) -> None:
+        from rigwatch_drivers.fc302.probe import list_serial_ports
+
+        if self.serial:
+            list_serial_ports(checkup)
+
+    def probe(self, name: str, checkup: Checkup) -> None:
+        from rigwatch_drivers.fc302.probe import probe_drive
+
+        probe_drive(self, checkup)
+
+
+DRIVERS = [Fc302Settings]

@@ -1,17 +1,22 @@
 """The rig file's settings for NI inputs and for the brake's output."""
 
 import re
+from dataclasses import replace
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from rigwatch_drivers.block import SourceInfo
+from rigwatch_drivers.checkup import Checkup
+from rigwatch_drivers.devices import BrakeSettings, BuildContext, SourceSettings
+from rigwatch_drivers.protocols import Load, Source
 from rigwatch_drivers.settings import (
     MAX_CHANNELS,
     Address,
-    BrakeSettings,
     ChannelSettings,
-    DeviceSettings,
-    LocalPath,
+    RelativePath,
+    Section,
+    server_name,
 )
 
 Terminal = Literal["rse", "nrse", "differential", "pseudodifferential"]
@@ -37,12 +42,12 @@ def device_of(physical_channel: str) -> str:
     return physical_channel.partition("/")[0]
 
 
-class TlsSettings(DeviceSettings):
+class TlsSettings(Section):
     """PEM files. With `cert` and `key` the server can check us too (mutual TLS)."""
 
-    ca: LocalPath  # signed the server's certificate
-    cert: LocalPath | None = None
-    key: LocalPath | None = None
+    ca: RelativePath  # signed the server's certificate
+    cert: RelativePath | None = None
+    key: RelativePath | None = None
     server_name: str | None = None  # the name in that certificate, if it is not the address
 
     @model_validator(mode="after")
@@ -52,7 +57,7 @@ class TlsSettings(DeviceSettings):
         return self
 
 
-class Route(DeviceSettings):
+class Route(Section):
     """How NI's driver is reached: on this computer, unless `grpc` names a server."""
 
     grpc: Address | None = None
@@ -77,7 +82,7 @@ class NiChannelSettings(ChannelSettings):
         return self
 
 
-class NidaqmxSettings(Route):
+class NidaqmxSettings(SourceSettings, Route):
     driver: Literal["nidaqmx"]
     sample_rate_hz: float = Field(ge=10, le=1_000_000)
     channels: dict[str, NiChannelSettings] = Field(min_length=1, max_length=MAX_CHANNELS)
@@ -95,6 +100,29 @@ class NidaqmxSettings(Route):
                 )
         return self
 
+    @property
+    def restart_may_help(self) -> bool:
+        return self.grpc is None
+
+    def expected_info(self, name: str) -> SourceInfo | None:
+        """A gRPC server may prove to be the simulator, so its models are not refused yet."""
+        info = super().expected_info(name)
+        return info and replace(info, simulated=self.grpc is not None)
+
+    def resources(self) -> list[str]:
+        devices = {device_of(channel.input).lower() for channel in self.channels.values()}
+        return [f"the inputs of {name} at {server_name(self.grpc)}" for name in sorted(devices)]
+
+    def build(self, name: str, context: BuildContext) -> Source:
+        from rigwatch_drivers.ni.source import NidaqmxSource
+
+        return NidaqmxSource(name, self, at_rest=context.at_rest)
+
+    def probe(self, name: str, checkup: Checkup) -> None:
+        from rigwatch_drivers.ni.probe import probe_ni
+
+        probe_ni(self, {name: self}, None, checkup)
+
 
 class NiLoadSettings(BrakeSettings, Route):
     driver: Literal["nidaqmx"]
@@ -103,3 +131,19 @@ class NiLoadSettings(BrakeSettings, Route):
     volts_at_0_percent: float = Field(ge=-10, le=10)
     volts_at_100_percent: float = Field(ge=-10, le=10)
     safe_volts: float = Field(ge=-10, le=10)
+
+    def resources(self) -> list[str]:
+        return [f"the output {self.output.lower()} at {server_name(self.grpc)}"]
+
+    def build(self, context: BuildContext) -> Load:
+        from rigwatch_drivers.ni.load import NiLoad
+
+        return NiLoad(self)
+
+    def probe(self, name: str, checkup: Checkup) -> None:
+        from rigwatch_drivers.ni.probe import probe_ni
+
+        probe_ni(self, {}, self, checkup)
+
+
+DRIVERS = [NidaqmxSettings, NiLoadSettings]
