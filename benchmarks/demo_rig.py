@@ -16,10 +16,10 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the rigwatch command do
 import numpy as np
 
 from benchmarks.chassis import family
-from daq_service.cli.foreground import foreground
 from daq_service.cli.prepare import EXAMPLES
 from daq_service.control.messages import SetPoint
 from daq_service.scoring.planning import RigPlanner
+from daq_service.service.lifecycle import foreground
 from daq_service.service.service import AcquisitionMode
 from daq_service.settings.rig import load_rig
 

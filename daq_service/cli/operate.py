@@ -11,8 +11,8 @@ from daq_service.errors import InputError, OperationError
 from daq_service.operations.locating import RunLocator
 
 if TYPE_CHECKING:
-    from daq_service.cli.foreground import Foreground
     from daq_service.scoring.planning import RigPlanner
+    from daq_service.service.lifecycle import Foreground
     from daq_service.settings.rig import Rig
 
 app = typer.Typer()
@@ -55,10 +55,10 @@ def demo(
     port: Port = 0,
 ) -> None:
     """Run a short test on a simulated gearbox whose tooth fault grows."""
-    from daq_service.cli.foreground import foreground
     from daq_service.cli.prepare import EXAMPLES
     from daq_service.control.messages import Start
     from daq_service.control.schedule.check import load_checked
+    from daq_service.service.lifecycle import foreground
     from daq_service.service.service import AcquisitionMode
     from daq_service.settings.rig import load_rig
 
@@ -86,8 +86,8 @@ def serve(
     """Run the daemon. It records and scores, and never starts the motor by itself."""
     import sys
 
-    from daq_service.cli.foreground import foreground
     from daq_service.processes.systemd import notify_systemd
+    from daq_service.service.lifecycle import foreground
     from daq_service.service.service import AcquisitionMode
     from daq_service.settings.rig import load_rig
 
@@ -120,10 +120,10 @@ def run(
     port: Port = 0,
 ) -> None:
     """Run one schedule in the foreground. Exits 0 only if it was completed."""
-    from daq_service.cli.foreground import foreground
     from daq_service.control.journal import read_entry
     from daq_service.control.messages import Order, Start
     from daq_service.control.schedule.check import load_checked
+    from daq_service.service.lifecycle import foreground
     from daq_service.service.service import AcquisitionMode
     from daq_service.settings.rig import load_rig
 
@@ -149,9 +149,9 @@ def catch_up(
     data: DataDir = None,
 ) -> None:
     """Score what is recorded and not in the database. From an empty one, this rebuilds it."""
-    from daq_service.cli.foreground import Signals, drain
     from daq_service.processes.children import start_logging
     from daq_service.scoring.planning import RigPlanner
+    from daq_service.service.lifecycle import Signals, drain
     from daq_service.service.service import open_pipeline
 
     rig = RunLocator(rig_file, data).rig

@@ -49,13 +49,13 @@ def replay(
 ) -> None:
     """Play recordings through the live pipeline, each as its own run. No hardware is touched."""
     from daq_service.acquisition.protocol import Playback
-    from daq_service.cli.foreground import foreground
     from daq_service.cli.summary import print_run
     from daq_service.formats.readers.reading import open_recording
     from daq_service.processes.locks import RigHeldError
     from daq_service.recording.run import list_runs
     from daq_service.scoring.choosing import replay_tasks
     from daq_service.scoring.planning import ReplayPlanner
+    from daq_service.service.lifecycle import foreground
     from daq_service.service.service import AcquisitionMode
     from daq_service.settings.bundles import load_bundle
     from rigwatch_models.diagnostics.machine import machine_with_bearing
