@@ -1,14 +1,13 @@
 """The demo rig, stepping through speeds and loads: latency to the database, and memory."""
 
 import argparse
-import contextlib
-import io
 import logging
 import os
 import tempfile
 import time
 from array import array
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the rigwatch command does
@@ -16,12 +15,14 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the rigwatch command do
 import numpy as np
 
 from benchmarks.chassis import family
-from daq_service.cli.prepare import EXAMPLES
 from daq_service.control.messages import SetPoint
+from daq_service.operations.examples import EXAMPLES
 from daq_service.scoring.planning import RigPlanner
-from daq_service.service.lifecycle import foreground
+from daq_service.service.interface import UserInterface
+from daq_service.service.lifecycle import running_system
 from daq_service.service.service import AcquisitionMode
 from daq_service.settings.rig import load_rig
+from daq_service.web.server import serve_web
 
 WARM_UP_S = 10
 STEP_S = 10
@@ -35,18 +36,19 @@ def main() -> None:
     latencies_s: dict[str, array] = defaultdict(lambda: array("f"))
     memory_mb: list[float] = []
     rss_mb = 0.0  # PSS shrinks when other programs share a library; this bounds it
-    with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(io.StringIO()):
+    interface = UserInterface(serve_web=partial(serve_web, port=0), catch_signals=True)
+    with tempfile.TemporaryDirectory() as scratch:
         rig = load_rig(EXAMPLES / "rig.yaml", Path(scratch))
-        with foreground(rig, RigPlanner(rig), AcquisitionMode(), port=0) as front:
+        with running_system(rig, RigPlanner(rig), AcquisitionMode(), interface) as system:
             logging.getLogger("daq_service").setLevel(logging.ERROR)
-            service = front.service
-            front.until(lambda: service.ready)
+            service = system.service
+            system.until(lambda: service.ready)
             time.sleep(WARM_UP_S)
             recent = service.pipeline.database_writer.latencies_s
             recent.clear()
             for step in range(round(seconds / STEP_S)):
                 reply = service.command(SetPoint(*POINTS[step % len(POINTS)]))
-                if not reply.accepted or front.signals.cause:
+                if not reply.accepted or system.signals.cause:
                     raise SystemExit(reply.text)
                 time.sleep(STEP_S)
                 for kind, waited_s in (recent.popleft() for _ in range(len(recent))):

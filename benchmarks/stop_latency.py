@@ -24,9 +24,9 @@ import numpy as np
 import psutil
 
 from benchmarks.launch import scratch, serving
-from daq_service.cli.prepare import EXAMPLES
 from daq_service.client.connection import Client
 from daq_service.errors import OperationError
+from daq_service.operations.examples import EXAMPLES
 from daq_service.settings.rig import load_rig
 from daq_service.simulators.bench import Bench
 from rigwatch_drivers.fc302.drive import CONTROL_WORDS

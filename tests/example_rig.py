@@ -1,6 +1,6 @@
 import pytest
 
-from daq_service.cli.prepare import EXAMPLES
+from daq_service.operations.examples import EXAMPLES
 from daq_service.settings.rig import load_rig
 
 

@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+from concurrent.futures import Future
 from contextlib import suppress
 
 import typer
@@ -12,28 +13,27 @@ from daq_service.cli.output import printable
 
 class Keyboard:
     def __init__(self) -> None:
-        self.answer: str | None = None  # None also at the end of the input
-        self._reader: threading.Thread | None = None
+        self._answer: Future[str | None] | None = None
 
-    @property
-    def answered(self) -> bool:
-        return self._reader is not None and not self._reader.is_alive()
-
-    def ask(self, question: str) -> None:
-        """Returns at once. An Enter pressed earlier must not start a motor that hands are on."""
+    def ask(self, question: str) -> Future[str | None]:
+        """Discards earlier keys: an old Enter must not start the motor while someone is at it."""
         if sys.stdin.isatty():
             _discard_typed()
-        self.answer = None
         typer.echo(printable(question), nl=False, err=True)
-        if self._reader is None or self.answered:
-            self._reader = threading.Thread(target=self._read, name="keyboard", daemon=True)
-            self._reader.start()
+        if self._answer is None or self._answer.done():
+            self._answer = Future()
+            threading.Thread(
+                target=_read, args=[self._answer], name="keyboard", daemon=True
+            ).start()
+        return self._answer
 
-    def _read(self) -> None:
-        # Unbuffered: a thread that waits inside sys.stdin would hold its lock at exit.
-        with suppress(OSError):
-            typed = os.read(sys.stdin.fileno(), 1024)
-            self.answer = typed.decode(errors="replace").strip() if typed else None
+
+def _read(answer: Future[str | None]) -> None:
+    typed = b""
+    # Unbuffered, because a thread that waits inside sys.stdin would hold its lock at exit.
+    with suppress(OSError):
+        typed = os.read(sys.stdin.fileno(), 1024)
+    answer.set_result(typed.decode(errors="replace").strip() if typed else None)
 
 
 def _discard_typed() -> None:

@@ -4,45 +4,25 @@ import logging
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Group
 from rich.live import Live
 from rich.text import Text
 
-from daq_service.cli.output import cell, console, printable, table
+from daq_service.cli.output import cell, console, printable, say, table
+from daq_service.cli.status_text import headline
 from daq_service.processes.children import start_logging
 from daq_service.scoring.results import Row
 from daq_service.service.service import Service
-from daq_service.service.status import ServiceStatus
 
 LOG_EVERY_S = 2.0
 COLUMNS = ("channel", "RMS", "status", "label", "severity", "anomaly", "finding")
 
 
-def headline(status: ServiceStatus) -> str:
-    control = status.control
-    state = control.state if control else "waiting for acquisition"
-    parts = ["replaying"] if status.run_kind == "replay" else [status.rig, state]
-    if control and (progress := control.progress):
-        parts.append(f"step {progress.step}/{progress.steps} {progress.phase}")
-        parts.append(f"{progress.remaining_s:.0f} s left")
-    if control and control.drive:
-        parts.append(f"{control.drive.speed_rpm:.0f}/{control.commanded_rpm:.0f} rpm")
-    if control and control.load_percent is not None:
-        parts.append(f"load {control.load_percent:.0f} %")
-    if status.backlog_s > LOG_EVERY_S:
-        parts.append(f"{status.backlog_s:.0f} s to score")
-    if control and control.cause:
-        parts.append(control.cause)
-    if control and control.state == "prompt":
-        parts.append("`rigwatch resume` goes on")
-    return printable(" | ".join(parts))
-
-
 def channel_rows(service: Service) -> list[tuple[object, ...]]:
-    """In the rig file's order, with the channels that a model watches first."""
+    """In the rig file's order, with the channels that have a model first."""
     by_channel: dict[str, list[Row]] = defaultdict(list)
     places = {name: place for place, name in enumerate(service.rig.channel_kinds)}
     for row in sorted(
@@ -73,19 +53,12 @@ def channel_rows(service: Service) -> list[tuple[object, ...]]:
     return lines
 
 
-class _LogLines:
-    def __init__(self, service: Service) -> None:
-        self._service = service
-        self._logged = time.monotonic()
-
-    def refresh(self) -> None:
-        if time.monotonic() - self._logged >= LOG_EVERY_S:
-            self._logged = time.monotonic()
-            line = headline(self._service.status())
-            for row in channel_rows(self._service)[:1]:
-                shown = zip(COLUMNS[2:], row[2:], strict=True)
-                line += f" | {cell(row[0])}: " + ", ".join(f"{k} {cell(v)}" for k, v in shown if v)
-            print(line, flush=True)
+def _log_line(service: Service) -> str:
+    line = headline(service.status())
+    for row in channel_rows(service)[:1]:
+        shown = zip(COLUMNS[2:], row[2:], strict=True)
+        line += f" | {cell(row[0])}: " + ", ".join(f"{k} {cell(v)}" for k, v in shown if v)
+    return line
 
 
 def _screen(service: Service) -> Group:
@@ -100,16 +73,24 @@ def _screen(service: Service) -> Group:
 
 
 @contextmanager
-def live_view(service: Service) -> Iterator[_LogLines | Live]:
-    """Yields something to `refresh` a few times a second."""
+def live_view(service: Service) -> Iterator[Callable[[], None]]:
+    """Yields a function to call a few times a second."""
+    logged = time.monotonic()
+
+    def log_if_due() -> None:
+        nonlocal logged
+        if time.monotonic() - logged >= LOG_EVERY_S:
+            logged = time.monotonic()
+            say(_log_line(service))
+
     if not sys.stdout.isatty():
-        yield _LogLines(service)
+        yield log_if_due
         return
     with Live(
         get_renderable=lambda: _screen(service), console=console(), auto_refresh=False
     ) as live:
-        start_logging(logging.StreamHandler(sys.stderr))  # now the one that rich has redirected
+        start_logging(logging.StreamHandler(sys.stderr))  # rich has redirected sys.stderr
         try:
-            yield live
+            yield live.refresh
         finally:
             start_logging(logging.StreamHandler(sys.__stderr__))

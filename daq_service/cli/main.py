@@ -13,10 +13,9 @@ from daq_service.errors import InputError, OperationError
 from rigwatch_drivers.errors import DeviceError
 from rigwatch_models.errors import ModelError
 
-# Module of this package: its commands. Each module has an `app` and imports its work lazily.
+# The commands of each module. Each module has an `app`, and imports its operations lazily.
 COMMANDS = {
-    "operate": ("demo", "serve", "run", "catch-up"),
-    "replay": ("replay",),
+    "operate": ("demo", "serve", "run", "catch-up", "replay"),
     "prepare": ("init", "check"),
     "doctor": ("doctor",),
     "remote": ("start", "set", "pause", "resume", "stop", "reset", "ack", "reload", "status"),
@@ -65,7 +64,7 @@ def build_app(command: str | None = None) -> typer.Typer:
     return app
 
 
-def _worded(error: Exception) -> str:
+def _message(error: Exception) -> str:
     if not (isinstance(error, OSError) and error.filename and error.strerror):
         return str(error)
     remedy = "check the path, your rights to it and the room on its disk"
@@ -73,12 +72,12 @@ def _worded(error: Exception) -> str:
 
 
 def main() -> None:
-    # Work is spread over processes. BLAS threads on top of that contend, and round differently.
+    # Work is spread over processes. BLAS threads would compete with them, and round differently.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     # Python would otherwise search every imported object for garbage on its way out.
     atexit.register(gc.freeze)
     try:
         build_app(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="rigwatch")
     except (InputError, ModelError, OperationError, DeviceError, OSError) as error:
-        typer.echo(f"error: {_worded(error)}", err=True)
+        typer.echo(f"error: {_message(error)}", err=True)
         sys.exit(2 if isinstance(error, InputError | ModelError) else 1)

@@ -1,19 +1,23 @@
-"""The commands that run the system: demo, serve, run and catch-up."""
+"""The commands that run the system: demo, serve, run, catch-up and replay."""
 
-import time
+import sys
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from daq_service.cli import options
 from daq_service.cli.options import DataDir, Label, Severity, Specimen, Yes, positive
+from daq_service.cli.output import progress, say
 from daq_service.errors import InputError, OperationError
 from daq_service.operations.locating import RunLocator
 
 if TYPE_CHECKING:
-    from daq_service.scoring.planning import RigPlanner
-    from daq_service.service.lifecycle import Foreground
-    from daq_service.settings.rig import Rig
+    from daq_service.operations.running import ScheduleResult
+    from daq_service.service.interface import UserInterface
 
 app = typer.Typer()
 
@@ -21,31 +25,30 @@ RigFile = Annotated[Path, typer.Argument(metavar="RIG", help="The rig file.")]
 Port = Annotated[
     int | None, typer.Option(min=0, max=65535, help="The dashboard's port; 0 picks a free one.")
 ]
-DEMO_FOLDER = Path("rigwatch-demo")
+MAX_PACE = 1e6
 
 
-def _planner(rig: "Rig") -> "RigPlanner":
-    from daq_service.scoring.planning import RigPlanner
+def _terminal(port: int | None = None) -> "UserInterface":
+    from daq_service.cli.keyboard import Keyboard
+    from daq_service.cli.live_table import live_view
+    from daq_service.processes.children import start_logging
+    from daq_service.service.interface import UserInterface
+    from daq_service.web.server import serve_web
 
-    planner = RigPlanner(rig)
-    planner.check()
-    return planner
+    start_logging()
+    ask, typed = Keyboard().ask, sys.stdin is not None and sys.stdin.isatty()
+    web = partial(serve_web, port=port, tell=say)
+    return UserInterface(say, progress, ask, typed, live_view, web, catch_signals=True)
 
 
-def _conclude(front: "Foreground") -> None:
-    """Print what the schedule left, and fail unless it was completed."""
+def _print_result(result: "ScheduleResult") -> None:
     from daq_service.cli.summary import print_run
 
-    report = front.service.last_report
-    if report is None or report.run_id is None:
-        raise OperationError(f"ended by {front.signals.cause} before anything was started")
-    end = print_run(front.service.rig, report.run_id)
-    if front.service.rig.drive:
-        if not report.control.at_rest:
-            raise OperationError("standstill is NOT confirmed; check the rig")
-        typer.echo("The motor is stopped.")
-    if end is None or end.outcome != "completed":
-        raise OperationError(f"{end.outcome}: {end.cause}" if end else "the run was cut off")
+    print_run(result.rig, result.run_id)
+    if result.rig.drive and result.at_rest:
+        say("The motor is stopped.")
+    if result.fault:
+        raise OperationError(result.fault)
 
 
 @app.command("demo")
@@ -55,22 +58,10 @@ def demo(
     port: Port = 0,
 ) -> None:
     """Run a short test on a simulated gearbox whose tooth fault grows."""
-    from daq_service.cli.prepare import EXAMPLES
-    from daq_service.control.messages import Start
-    from daq_service.control.schedule.check import load_checked
-    from daq_service.service.lifecycle import foreground
-    from daq_service.service.service import AcquisitionMode
-    from daq_service.settings.rig import load_rig
+    from daq_service.operations import running
 
-    rig = load_rig(EXAMPLES / "rig.yaml", data or DEMO_FOLDER)
-    start = Start(load_checked(EXAMPLES / "schedules" / "demo.yaml", rig), specimen="demo pinion")
-    with foreground(rig, _planner(rig), AcquisitionMode(None if stay else start), port) as front:
-        front.run_schedule(start, confirmed=False, reset=True)
-        if stay and not front.signals.cause:
-            typer.echo("The schedule is over. The dashboard stays up until Ctrl-C.")
-            front.until(lambda: False)
-    if not stay:
-        _conclude(front)
+    if result := running.demo(data, stay=stay, interface=_terminal(port)):
+        _print_result(result)
 
 
 @app.command("serve")
@@ -84,24 +75,10 @@ def serve(
     port: Port = None,
 ) -> None:
     """Run the daemon. It records and scores, and never starts the motor by itself."""
-    import sys
+    from daq_service.operations import running
 
-    from daq_service.processes.systemd import notify_systemd
-    from daq_service.service.lifecycle import foreground
-    from daq_service.service.service import AcquisitionMode
-    from daq_service.settings.rig import load_rig
-
-    rig = load_rig(rig_file, data)
-    if not rig.sources:
-        raise InputError(
-            f"{rig_file}: has no sources, so nothing would watch the motor; "
-            "add some, or commission the drive with `rigwatch run`"
-        )
-    with foreground(rig, _planner(rig), AcquisitionMode(), port) as front:
-        if front.until(lambda: front.service.last_report):
-            notify_systemd("READY=1")
-            end = time.monotonic() + (duration or float("inf"))
-            front.until(lambda: time.monotonic() > end, show=sys.stdout.isatty())
+    terminal = _terminal(port) if sys.stdout.isatty() else replace(_terminal(port), show=None)
+    running.serve(rig_file, data, duration, terminal)
 
 
 @app.command("run")
@@ -120,25 +97,11 @@ def run(
     port: Port = 0,
 ) -> None:
     """Run one schedule in the foreground. Exits 0 only if it was completed."""
-    from daq_service.control.journal import read_entry
-    from daq_service.control.messages import Order, Start
-    from daq_service.control.schedule.check import load_checked
-    from daq_service.service.lifecycle import foreground
-    from daq_service.service.service import AcquisitionMode
-    from daq_service.settings.rig import load_rig
+    from daq_service.operations.running import run_schedule
 
-    rig = load_rig(rig_file, data)
-    start = Start(load_checked(schedule, rig), specimen, label, severity)
-    if resume:
-        bookmark = read_entry(rig.data_dir).bookmark
-        if bookmark is None or bookmark.start.schedule != start.schedule:
-            raise InputError(f"{schedule}: not interrupted on this rig; leave out --resume")
-        if start not in (bookmark.start, Start(start.schedule)):
-            raise InputError(f"{schedule}: was begun with other labels; leave them out to resume")
-        start = bookmark.start
-    with foreground(rig, _planner(rig), AcquisitionMode(start), port) as front:
-        front.run_schedule(Order("resume") if resume else start, confirmed=yes, reset=reset)
-    _conclude(front)
+    given, terminal = (rig_file, schedule, data, specimen, label, severity), _terminal(port)
+    result = run_schedule(*given, confirmed=yes, reset=reset, resume=resume, interface=terminal)
+    _print_result(result)
 
 
 @app.command("catch-up")
@@ -148,21 +111,56 @@ def catch_up(
     ] = None,
     data: DataDir = None,
 ) -> None:
-    """Score what is recorded and not in the database. From an empty one, this rebuilds it."""
-    from daq_service.processes.children import start_logging
-    from daq_service.scoring.planning import RigPlanner
-    from daq_service.service.lifecycle import Signals, drain
-    from daq_service.service.service import open_pipeline
+    """Score what is recorded and not in the database. This also rebuilds an empty one."""
+    from daq_service.operations import running
 
-    rig = RunLocator(rig_file, data).rig
-    if not rig.runs_dir.is_dir():
-        raise InputError(f"{rig.runs_dir}: no such folder; give the rig file, or --data")
-    start_logging()
-    with open_pipeline(rig, RigPlanner(rig), live=False) as (_, pipeline):
-        pipeline.catch_up.recover(rig.runs_dir)
-        drained = drain(pipeline, Signals())
-    typer.echo(f"{pipeline.database_writer.rows_written} rows written.")
-    if failures := pipeline.catch_up.failures:
-        raise OperationError(f"could not finish {', '.join(failures)}; see the warnings above")
-    if not drained:
-        raise OperationError(pipeline.database_writer.fault or "interrupted before the end")
+    rows, fault = running.catch_up(RunLocator(rig_file, data), _terminal())
+    say(f"{rows} rows written.")
+    if fault:
+        raise OperationError(fault)
+
+
+def _pace(text: str) -> float | None:
+    if text == "max":
+        return None
+    with suppress(ValueError):
+        if 0 < (pace := float(text)) < MAX_PACE:
+            return pace
+    raise InputError(f"--pace {text}: give a multiple of real time, such as 1 or 10, or max")
+
+
+@app.command("replay")
+def replay(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE_OR_RUN...")],
+    model: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="BUNDLE", help="Repeat it for several. A run defaults to its own."),
+    ] = None,
+    pace: Annotated[str, typer.Option(metavar="N|max", help="Times real time.")] = "max",
+    data: DataDir = None,
+    rig_file: Annotated[
+        Path | None,
+        typer.Option("--rig", metavar="RIG", help="Use its machine, alarms and database."),
+    ] = None,
+    bearing: Annotated[
+        str | None, typer.Option(help="Diagnose this bearing: 6205, or balls=9,ball_mm=...")
+    ] = None,
+    channel: options.Channels = None,
+    rate: options.Rate = None,
+    unit: options.Unit = None,
+    scale: options.Scale = None,
+    rpm: options.Rpm = None,
+) -> None:
+    """Play recordings through the live pipeline, each as its own run. No hardware is touched."""
+    from daq_service.cli.summary import print_run
+    from daq_service.operations import replaying
+
+    locator = RunLocator(rig_file, data)
+    reading = options.read_options(channel, rate, unit, scale, rpm)
+    runs, fault = replaying.replay(
+        locator, files, reading, model or (), bearing, _pace(pace), _terminal()
+    )
+    for path in runs:
+        print_run(locator.rig, path.name)
+    if fault:
+        raise OperationError(fault)

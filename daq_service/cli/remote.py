@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from daq_service.cli.options import Json, Label, Severity, Specimen, Yes, finite
-from daq_service.cli.output import print_json, printable
+from daq_service.cli.output import print_json, printable, say
 from daq_service.errors import InputError, OperationError
 
 if TYPE_CHECKING:
@@ -15,17 +15,17 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-Rig = Annotated[
+OfRig = Annotated[
     str | None,
-    typer.Option("--rig", metavar="FILE|NAME", help="Among several services, that of this rig."),
+    typer.Option("--rig", metavar="FILE|NAME", help="Chooses the service of this rig."),
 ]
-Data = Annotated[
+OfData = Annotated[
     Path | None,
-    typer.Option("--data", metavar="DIR", help="Among several services, that of this folder."),
+    typer.Option("--data", metavar="DIR", help="Chooses the service of this data folder."),
 ]
 Url = Annotated[
     str | None,
-    typer.Option("--url", help="The service's address. One elsewhere needs RIGWATCH_TOKEN."),
+    typer.Option("--url", help="The service's address. A remote one needs RIGWATCH_TOKEN."),
 ]
 
 
@@ -35,15 +35,15 @@ def _connect(rig: str | None, data: Path | None, url: str | None, wait_s: float 
     return Client(url, rig=rig, data=data, timeout_s=wait_s)
 
 
-def _say(text: str, as_json: bool) -> None:
+def _print_reply(text: str, as_json: bool) -> None:
     if as_json:
         print_json({"accepted": True, "text": text})
     else:
-        typer.echo(printable(text))
+        say(text)
 
 
 def _confirming(send: Callable[[bool], str], yes: bool) -> str:
-    """The service knows whether the motor is real, so the question waits for its word."""
+    """Asks only if the service says that a real motor would start."""
     from daq_service.client.connection import UnconfirmedError
 
     try:
@@ -66,15 +66,15 @@ def start(
     label: Label = None,
     severity: Severity = None,
     yes: Yes = False,
-    rig: Rig = None,
-    data: Data = None,
+    rig: OfRig = None,
+    data: OfData = None,
     url: Url = None,
     as_json: Json = False,
 ) -> None:
     """Run a schedule on the running service."""
     from daq_service.client.connection import read_schedule
 
-    # Read once: what starts is what was there when the question was asked.
+    # Read only once, so that an edit made during the question does not change what starts.
     content = read_schedule(schedule)
     client = _connect(rig, data, url)
 
@@ -86,7 +86,7 @@ def start(
         except InputError as error:
             raise InputError(f"{schedule}: {error}") from None
 
-    _say(_confirming(send, yes), as_json)
+    _print_reply(_confirming(send, yes), as_json)
 
 
 @app.command("set")
@@ -94,8 +94,8 @@ def set_point(
     speed_rpm: Annotated[float | None, typer.Option(callback=finite, help="Motor speed.")] = None,
     load_percent: Annotated[float | None, typer.Option(callback=finite, help="Brake load.")] = None,
     yes: Yes = False,
-    rig: Rig = None,
-    data: Data = None,
+    rig: OfRig = None,
+    data: OfData = None,
     url: Url = None,
     as_json: Json = False,
 ) -> None:
@@ -103,35 +103,35 @@ def set_point(
     if speed_rpm is None and load_percent is None:
         raise InputError("nothing to set; give --speed-rpm, --load-percent or both")
     client = _connect(rig, data, url)
-    _say(
+    _print_reply(
         _confirming(lambda sure: client.set(speed_rpm, load_percent, confirmed=sure), yes), as_json
     )
 
 
 @app.command("pause")
-def pause(rig: Rig = None, data: Data = None, url: Url = None, as_json: Json = False) -> None:
+def pause(rig: OfRig = None, data: OfData = None, url: Url = None, as_json: Json = False) -> None:
     """Ramp to rest, keeping the place in the schedule."""
-    _say(_connect(rig, data, url).pause(), as_json)
+    _print_reply(_connect(rig, data, url).pause(), as_json)
 
 
 @app.command("resume")
 def resume(
-    yes: Yes = False, rig: Rig = None, data: Data = None, url: Url = None, as_json: Json = False
+    yes: Yes = False, rig: OfRig = None, data: OfData = None, url: Url = None, as_json: Json = False
 ) -> None:
     """Repeat the interrupted step and go on, or answer a prompt."""
     client = _connect(rig, data, url)
-    _say(_confirming(lambda sure: client.resume(confirmed=sure), yes), as_json)
+    _print_reply(_confirming(lambda sure: client.resume(confirmed=sure), yes), as_json)
 
 
 @app.command("stop")
-def stop(rig: Rig = None, data: Data = None, url: Url = None, as_json: Json = False) -> None:
+def stop(rig: OfRig = None, data: OfData = None, url: Url = None, as_json: Json = False) -> None:
     """Stop the motor. If the service does not answer, do as safe-state does."""
     from daq_service.client.discovery import NoServiceError
 
     client = None
     try:
         client = _connect(rig, data, url)
-        _say(client.stop(), as_json)
+        _print_reply(client.stop(), as_json)
     except NoServiceError as silence:
         if client and client.service:
             rig, data = client.service.rig, Path(client.service.data_dir)
@@ -143,31 +143,31 @@ def stop(rig: Rig = None, data: Data = None, url: Url = None, as_json: Json = Fa
         typer.echo(f"{silence}\nStopping the drive directly.", err=True)
         from daq_service.cli.safe_state import bring_to_safe_state
 
-        _say(bring_to_safe_state(Path(rig), data), as_json)
+        _print_reply(bring_to_safe_state(Path(rig), data), as_json)
 
 
 @app.command("reset")
-def reset(rig: Rig = None, data: Data = None, url: Url = None, as_json: Json = False) -> None:
+def reset(rig: OfRig = None, data: OfData = None, url: Url = None, as_json: Json = False) -> None:
     """Clear a trip. The motor stays at rest."""
-    _say(_connect(rig, data, url).reset(), as_json)
+    _print_reply(_connect(rig, data, url).reset(), as_json)
 
 
 @app.command("ack")
 def acknowledge(
     alarm: Annotated[str | None, typer.Argument(help="Its id in `status`. Default: all.")] = None,
-    rig: Rig = None,
-    data: Data = None,
+    rig: OfRig = None,
+    data: OfData = None,
     url: Url = None,
     as_json: Json = False,
 ) -> None:
     """Acknowledge alarms."""
-    _say(_connect(rig, data, url).acknowledge(alarm), as_json)
+    _print_reply(_connect(rig, data, url).acknowledge(alarm), as_json)
 
 
 @app.command("reload")
-def reload(rig: Rig = None, data: Data = None, url: Url = None, as_json: Json = False) -> None:
+def reload(rig: OfRig = None, data: OfData = None, url: Url = None, as_json: Json = False) -> None:
     """Read the rig file's monitors and alarms again, while recording goes on."""
-    _say(_connect(rig, data, url).reload(), as_json)
+    _print_reply(_connect(rig, data, url).reload(), as_json)
 
 
 @app.command("status")
@@ -175,8 +175,8 @@ def status(
     link: Annotated[
         bool, typer.Option("--link", help="Print a one-time link that unlocks the dashboard.")
     ] = False,
-    rig: Rig = None,
-    data: Data = None,
+    rig: OfRig = None,
+    data: OfData = None,
     url: Url = None,
     as_json: Json = False,
 ) -> None:
@@ -185,9 +185,8 @@ def status(
 
     client = _connect(rig, data, url, wait_s=10)
     if link:
-        _say(client.dashboard_link(), as_json)
+        _print_reply(client.dashboard_link(), as_json)
     elif as_json:
         print_json(client.status())
     else:
-        live = client.get("/api/live")
-        typer.echo(printable(describe_status(live["status"], live["rows"], client.url)))
+        say(describe_status(client.get("/api/live"), client.url))

@@ -1,15 +1,18 @@
 """`rigwatch simulate`: devices for the real drivers to talk to, and labelled runs."""
 
+import signal
 import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from daq_service.cli.options import Json, finite, positive
+from daq_service.cli.output import print_json, print_table, progress, say
 from daq_service.errors import InputError
-
-_MOST_POINTS = 100_000
 
 group = typer.Typer(
     help="Simulate the rig's devices, or a labelled campaign.", no_args_is_help=True
@@ -61,46 +64,28 @@ def dataset(
     as_json: Json = False,
 ) -> None:
     """Write labelled runs of the simulated rig, faster than real time."""
-    from daq_service.cli.output import print_json, print_table, progress
-    from daq_service.simulators.dataset import Campaign
-    from rigwatch_simulators.campaign import EXPERIMENTS, matrix
-    from rigwatch_simulators.settings import SimulatorSettings
+    from daq_service.operations.simulating import simulate_dataset, simulated_source
 
-    known = dict.fromkeys(specimen.label for specimen in EXPERIMENTS[experiment])
-    if unknown := [name for name in label or () if name not in known]:
-        raise InputError(f"--label {unknown[0]!r}: {experiment} has the states {', '.join(known)}")
-    specimens = [s for s in EXPERIMENTS[experiment] if not label or s.label in label]
-    speeds_rpm = _numbers("--speed-rpm", speeds, 30, 3600)
-    loads_percent = _numbers("--load-percent", loads, 0, 100)
-    if len(speeds_rpm) * len(loads_percent) * repeats > _MOST_POINTS:
-        raise InputError(f"a run can have {_MOST_POINTS} points; ask for fewer repeats")
-    channels = {f"accel_{place + 1}": "accelerometer" for place in range(accelerometers)}
-    channels |= {f"current_{phase}": "current" for phase in "uvw" if currents}
-    channels |= {"tachometer": "tachometer"} if tachometer else {}
-    settings = SimulatorSettings.model_validate(
-        {
-            "driver": "simulator",
-            "sample_rate_hz": rate,
-            "channels": {name: {"type": kind} for name, kind in channels.items()},
-        }
+    runs = simulate_dataset(
+        folder or data,
+        simulated_source(rate, accelerometers, currents=currents, tachometer=tachometer),
+        _numbers("--speed-rpm", speeds, 30, 3600),
+        _numbers("--load-percent", loads, 0, 100),
+        experiment,
+        label or (),
+        repeats,
+        seconds,
+        seed,
+        progress,
     )
-    points = matrix(speeds_rpm, loads_percent, repeats)
-    runs_dir = (folder or data) / "runs"
-    if blocking := next((p for p in (runs_dir, *runs_dir.parents) if p.is_file()), None):
-        raise InputError(f"{blocking}: this is a file; name a folder for the runs")
-    with progress("Simulating", len(specimens) * len(points)) as advance:
-        headers = Campaign(specimens, points, seconds, settings, seed).write(runs_dir, advance)
-    columns = ("run", "label", "severity", "steps")
-    rows = [(str(runs_dir / h.run_id), h.label, h.severity, len(points)) for h in headers]
     if as_json:
-        print_json([dict(zip(columns, row, strict=True)) for row in rows])
+        print_json([run._asdict() for run in runs])
     else:
-        print_table(columns, rows)
+        print_table(runs[0]._fields, runs)
 
 
 def _list_faults(wanted: bool) -> None:
     if wanted:
-        from daq_service.cli.output import print_table
         from rigwatch_simulators.faults import FAULTS
 
         rows = [(name, effect, default or None) for name, (effect, default) in FAULTS.items()]
@@ -140,7 +125,6 @@ def serve(
 
     While it runs, type `inject FAULT`, `clear [FAULT]`, `state` or `quit`.
     """
-    from daq_service.cli.output import print_json, printable
     from daq_service.settings.rig import load_rig
     from daq_service.simulators.serve import Simulation, read_tls
 
@@ -152,9 +136,22 @@ def serve(
                 f"{key}={' '.join(map(str, value)) or 'none' if isinstance(value, list) else value}"
                 for key, value in facts.items()
             )
-            typer.echo(printable(f"{event}: {', '.join(shown)}"))
+            say(f"{event}: {', '.join(shown)}")
         sys.stdout.flush()
 
     tls = read_tls(tls_cert, tls_key, tls_client_ca)
     simulation = Simulation(load_rig(rig), fault or (), report)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: simulation.commands.put("quit"))
+    threading.Thread(target=_read_lines, args=[simulation.commands.put], daemon=True).start()
     simulation.run(parameter or (), factory_settings, tls, duration or float("inf"))
+
+
+def _read_lines(put: Callable[[str], None]) -> None:
+    if sys.platform != "win32":
+        # In the background of a shell, reading its terminal would suspend the whole process.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTTIN])
+    # Unbuffered: a buffer's lock, held by this thread, would abort the interpreter's exit.
+    with suppress(OSError), open(0, "rb", buffering=0, closefd=False) as typed:
+        for line in typed:
+            put(line.decode(errors="replace"))

@@ -1,82 +1,112 @@
-"""`rigwatch status` for a person. Plain text, since importing rich would double its time."""
+"""The service's status as text. It does not use rich, which would slow `rigwatch status`."""
 
+import json
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import Any
+from types import SimpleNamespace
+from typing import TYPE_CHECKING
 
-from daq_service.cli.output import cell
+from daq_service.cli.output import cell, printable
+
+if TYPE_CHECKING:
+    from daq_service.scoring.results import Row
+    from daq_service.service.status import ServiceStatus
 
 STALE_S = 10.0
+NOTABLE_BACKLOG_S = 2.0
 
 
-def describe_status(status: dict[str, Any], rows: list[dict[str, Any]], url: str) -> str:
+def headline(status: "ServiceStatus") -> str:
+    control = status.control
+    state = control.state if control else "waiting for acquisition"
+    parts = ["replaying"] if status.run_kind == "replay" else [status.rig, state]
+    if control and (progress := control.progress):
+        parts.append(f"step {progress.step}/{progress.steps} {progress.phase}")
+        parts.append(f"{progress.remaining_s:.0f} s left")
+    if control and control.drive:
+        parts.append(f"{control.drive.speed_rpm:.0f}/{control.commanded_rpm:.0f} rpm")
+    if control and control.load_percent is not None:
+        parts.append(f"load {control.load_percent:.0f} %")
+    if status.backlog_s > NOTABLE_BACKLOG_S:
+        parts.append(f"{status.backlog_s:.0f} s to score")
+    if control and control.cause:
+        parts.append(control.cause)
+    if control and control.state == "prompt":
+        parts.append("`rigwatch resume` goes on")
+    return printable(" | ".join(parts))
+
+
+def describe_status(answer: object, url: str) -> str:
+    """`answer` is the JSON of /api/live. Its classes are slow to import, so they are imitated."""
+    live = json.loads(json.dumps(answer), object_hook=lambda fields: SimpleNamespace(**fields))
     lines = [
-        ("rig", status["rig"]),
-        *_control(status),
-        *_pipeline(status),
-        *_alarms(status),
-        *_results(rows, status["time_ns"]),
+        ("rig", live.status.rig),
+        *_control(live.status),
+        *_pipeline(live.status),
+        *_alarms(live.status),
+        *_results(live.rows, live.status.time_ns),
         ("dashboard", f"{url}/  (`rigwatch status --link` unlocks its controls)"),
     ]
     return "\n".join(f"{name:<10} {text}" for name, text in lines)
 
 
-def _control(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    control = status["control"]
-    if control is None or not status["healthy"]:
+def _control(status: "ServiceStatus") -> Iterator[tuple[str, str]]:
+    control = status.control
+    if control is None or not status.healthy:
         yield "state", "UNKNOWN: acquisition is not reporting"
         return
-    cause = f": {control['cause']}" if control["cause"] else ""
-    yield "state", control["state"] + cause + (" (simulated)" if control["simulated"] else "")
-    measured = f"{control['drive']['speed_rpm']:.0f} rpm" if control["drive"] else "no reading"
-    yield "speed", f"{measured}, commanded {control['commanded_rpm']:.0f} rpm"
-    if control["load_percent"] is not None:
-        yield "load", f"{control['load_percent']:.0f} %"
-    if progress := control["progress"]:
-        place = f"step {progress['step']} of {progress['steps']} ({progress['phase']})"
-        left = timedelta(seconds=round(progress["remaining_s"]))
-        yield "schedule", f"{progress['schedule']}, {place}, {left} left"
-    elif control["outcome"]:
-        yield "schedule", f"the last one ended as {control['outcome']}"
-    if control["state"] == "prompt":
+    cause = f": {control.cause}" if control.cause else ""
+    yield "state", control.state + cause + (" (simulated)" if control.simulated else "")
+    measured = f"{control.drive.speed_rpm:.0f} rpm" if control.drive else "no reading"
+    yield "speed", f"{measured}, commanded {control.commanded_rpm:.0f} rpm"
+    if control.load_percent is not None:
+        yield "load", f"{control.load_percent:.0f} %"
+    if progress := control.progress:
+        place = f"step {progress.step} of {progress.steps} ({progress.phase})"
+        left = timedelta(seconds=round(progress.remaining_s))
+        yield "schedule", f"{progress.schedule}, {place}, {left} left"
+    elif control.outcome:
+        yield "schedule", f"the last one ended as {control.outcome}"
+    if control.state == "prompt":
         yield "", "`rigwatch resume` answers the prompt and starts the motor"
-    elif control["resumable"]:
+    elif control.resumable:
         yield "", "`rigwatch resume` repeats the interrupted step and goes on"
 
 
-def _pipeline(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    if status["run_id"]:
-        yield "run", f"{status['run_id']} ({status['run_kind']})"
-    for source in status["sources"]:
-        state = source["fault"] or "opening"
-        if (info := source["info"]) and not source["fault"]:
-            state = f"{len(info['channels'])} channels at {info['sample_rate_hz']:g} Hz"
-        yield "source", f"{source['name']}: {state}, {source['gaps']} gaps"
-    yield "scoring", f"{status['backlog_s']:.1f} s behind, {status['rows_written']} rows written"
-    if status["database_fault"]:
-        yield "DATABASE", status["database_fault"]
-    hours = "" if status["disk_hours_left"] is None else f", {status['disk_hours_left']:.1f} h"
-    yield "disk", f"{status['disk_free_bytes'] / 1e9:.1f} GB free{hours}"
+def _pipeline(status: "ServiceStatus") -> Iterator[tuple[str, str]]:
+    if status.run_id:
+        yield "run", f"{status.run_id} ({status.run_kind})"
+    for source in status.sources:
+        state = source.fault or "opening"
+        if (info := source.info) and not source.fault:
+            state = f"{len(info.channels)} channels at {info.sample_rate_hz:g} Hz"
+        yield "source", f"{source.name}: {state}, {source.gaps} gaps"
+    yield "scoring", f"{status.backlog_s:.1f} s behind, {status.rows_written} rows written"
+    if status.database_fault:
+        yield "DATABASE", status.database_fault
+    hours = "" if status.disk_hours_left is None else f", {status.disk_hours_left:.1f} h"
+    yield "disk", f"{status.disk_free_bytes / 1e9:.1f} GB free{hours}"
 
 
-def _alarms(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    for alarm in status["alarms"]:
-        raised = alarm["raised"]
-        marks = [f"id {raised['alarm_id']}", *(m for m in ("cleared", "acknowledged") if alarm[m])]
-        yield raised["level"].upper(), f"{raised['text']} ({', '.join(marks)})"
-    if not status["alarms"]:
+def _alarms(status: "ServiceStatus") -> Iterator[tuple[str, str]]:
+    for alarm in status.alarms:
+        raised = alarm.raised
+        marks = [mark for mark in ("cleared", "acknowledged") if getattr(alarm, mark)]
+        details = ", ".join([f"id {raised.alarm_id}", *marks])
+        yield raised.level.upper(), f"{raised.text} ({details})"
+    if not status.alarms:
         yield "alarms", "none"
 
 
-def _results(rows: list[dict[str, Any]], now_ns: int) -> Iterator[tuple[str, str]]:
-    for row in sorted(rows, key=lambda row: (row["channel"], row["model"])):
-        result = row["result"]
-        parts = [f"{found['fault']} fault at {found['part']}" for found in result["findings"]]
-        if row["kind"] == "bundle":
-            values = ("label", "severity", "anomaly_score")
-            parts = [result["status"]]
-            parts += [f"{name} {cell(result[name])}" for name in values if result[name] is not None]
-        if parts and (age_s := (now_ns - row["time_ns"]) / 1e9) > STALE_S:
+def _results(rows: list["Row"], now_ns: int) -> Iterator[tuple[str, str]]:
+    for row in sorted(rows, key=lambda row: (row.channel, row.model)):
+        result = row.result
+        parts = [f"{found.fault} fault at {found.part}" for found in result.findings]
+        if row.kind == "bundle":
+            values = {key: getattr(result, key) for key in ("label", "severity", "anomaly_score")}
+            parts = [result.status]
+            parts += [f"{key} {cell(value)}" for key, value in values.items() if value is not None]
+        if parts and (age_s := (now_ns - row.time_ns) / 1e9) > STALE_S:
             parts.append(f"{age_s:.0f} s OLD")
         if parts:
-            yield "result", f"{row['channel']}, {row['model'].split('@')[0]}: {', '.join(parts)}"
+            yield "result", f"{row.channel}, {row.model.split('@')[0]}: {', '.join(parts)}"

@@ -7,10 +7,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-import typer
-
-from daq_service.cli.output import print_table, printable
-from daq_service.recording.records import RunEnd
+from daq_service.cli.output import print_table, say
+from daq_service.recording.run import open_run
 from daq_service.scoring.attachments import attached_tasks
 from daq_service.scoring.jobs import monitor_for
 from daq_service.settings.rig import Rig
@@ -70,9 +68,8 @@ def _shares(counts: list[tuple[str, int]], total: int) -> str | None:
     return ", ".join(f"{name} {100 * count / total:.0f} %" for name, count in counts) or None
 
 
-def print_run(rig: Rig, run_id: str) -> RunEnd | None:
-    """A run's results by step, and where they are. Returns how it ended."""
-    from daq_service.recording.run import open_run
+def print_run(rig: Rig, run_id: str) -> None:
+    """A run's results by step, and where they are."""
     from daq_service.store.database import Store
     from daq_service.store.history import History
 
@@ -91,20 +88,17 @@ def print_run(rig: Rig, run_id: str) -> RunEnd | None:
     if lines:
         print_table(STEP_COLUMNS, lines[:MAX_STEP_LINES])
     for found in findings[:MAX_NOTES]:
-        typer.echo(printable(f"Finding on {found['channel']}: {found['part']}, {found['fault']}"))
-    recipes = {task.monitor_spec.model: task.monitor_spec for task, _ in attached_tasks(run.path)}
-    for model in sorted(recipes.keys() - scored):
-        window_s = monitor_for(recipes[model]).length / recipes[model].sample_rate_hz
-        typer.echo(printable(f"No results from {model}: it needs {window_s:.3g} s unbroken."))
+        say(f"Finding on {found['channel']}: {found['part']}, {found['fault']}")
+    specs = {task.monitor_spec.model: task.monitor_spec for task, _ in attached_tasks(run.path)}
+    for model in sorted(specs.keys() - scored):
+        window_s = monitor_for(specs[model]).length / specs[model].sample_rate_hz
+        say(f"No results from {model}: it needs {window_s:.3g} s without a gap.")
     if alarms:
-        typer.echo(f"Alarms raised: {len({alarm.alarm_id for alarm in alarms})}.")
+        say(f"Alarms raised: {len({alarm.alarm_id for alarm in alarms})}.")
     end = run.end
     where = "the database" if rig.database else rig.data_dir / "rigwatch.db"
     origin = f" from {Path(run.header.replay_of).name}" if run.header.replay_of else ""
-    typer.echo(
-        printable(f"Run {run_id}{origin}: {end.outcome if end else 'cut off'}. Results: {where}")
-    )
-    return end
+    say(f"Run {run_id}{origin}: {end.outcome if end else 'cut off'}. Results: {where}")
 
 
 def _step_lines(estimates: list[dict[str, Any]]) -> list[tuple[object, ...]]:

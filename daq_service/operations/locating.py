@@ -21,8 +21,13 @@ _RUN_NAME = re.compile(r"latest|[-0-9a-f]+")
 class RunLocator:
     """Looks in the data folder that was named, or else in that of ./rig.yaml, or in ./data."""
 
-    def __init__(self, rig_file: Path | None = None, data_dir: Path | None = None) -> None:
-        self._rig_file, self._named_dir = rig_file, data_dir
+    def __init__(
+        self,
+        rig_file: Path | None = None,
+        data_dir: Path | None = None,
+        database_url: str | None = None,
+    ) -> None:
+        self._rig_file, self._named_dir, self._database_url = rig_file, data_dir, database_url
 
     @cached_property
     def rig(self) -> "Rig":
@@ -75,6 +80,8 @@ class RunLocator:
         """The URL of a run's database. With `create`, this data folder's need not exist yet."""
         from daq_service.settings.rig import default_database_url
 
+        if self._database_url:
+            return self._database_url
         folder = run_path.resolve().parent
         # Deleting or editing a copy of a run must not change the rows of the original.
         ours = folder == (self._data_dir / "runs").resolve()

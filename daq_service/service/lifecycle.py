@@ -1,22 +1,18 @@
-"""The service in the foreground: starting it, waiting on it, and ending it in the right order."""
+"""Starts the system, runs a schedule on it, and ends it in the right order."""
 
 import logging
 import signal
-import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from types import FrameType
 
-from daq_service.cli.keyboard import Keyboard
-from daq_service.cli.live_table import live_view
-from daq_service.cli.output import progress
 from daq_service.control.messages import ControlStatus, Order, Start
 from daq_service.errors import OperationError
 from daq_service.pipeline.pipeline import Pipeline
-from daq_service.processes.children import start_logging
 from daq_service.processes.systemd import notify_systemd
 from daq_service.scoring.planning import Planner
+from daq_service.service.interface import UNATTENDED, ProgressBar, UserInterface
 from daq_service.service.service import AcquisitionMode, Service, open_pipeline
 from daq_service.settings.rig import Rig
 
@@ -24,19 +20,19 @@ log = logging.getLogger(__name__)
 
 POLL_S = 0.02
 REFRESH_S = 0.25
-READY_PATIENCE_S = 60.0
+READY_TIMEOUT_S = 60.0
 STUCK_S = 60.0  # with no row written for this long, the rest is left for the next start
-DATABASE_PATIENCE_S = 20.0  # enough for a server to restart
+DATABASE_TIMEOUT_S = 20.0  # enough for a server to restart
 INTERRUPTED_DRAIN_S = 5.0
 
 
 class Signals:
-    """The first signal asks for an orderly end. None ever cuts the stop of the motor short."""
+    """The first signal asks for an orderly end. No signal interrupts the motor's stop."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, catch: bool) -> None:
         self.cause: str | None = None
         self.count = 0
-        for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):
+        for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if catch else ():
             number = getattr(signal, name, None)
             # Under nohup a hang-up is meant to be ignored.
             if number and (name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN):
@@ -48,31 +44,33 @@ class Signals:
         self.cause = self.cause or name
 
 
-class Foreground:
-    def __init__(self, service: Service, signals: Signals) -> None:
+class RunningSystem:
+    def __init__(self, service: Service, signals: Signals, interface: UserInterface) -> None:
         self.service = service
         self.signals = signals
-        self._keyboard = Keyboard()
+        self._interface = interface
 
     def until(self, done: Callable[[], object], *, show: bool = False) -> bool:
-        """False if a signal or a failure came first."""
-        with ExitStack() as stack:
-            view = stack.enter_context(live_view(self.service)) if show else None
+        """Wait for `done`. Returns False if a signal or a failure came first."""
+        view = self._interface.show if show else None
+        with view(self.service) if view else nullcontext() as refresh:
             refreshed = 0.0
             while not done():
                 if self.signals.cause or self.service.failure:
                     return False
-                if view and time.monotonic() - refreshed > REFRESH_S:
+                if refresh and time.monotonic() - refreshed > REFRESH_S:
                     refreshed = time.monotonic()
-                    view.refresh()
+                    refresh()
                 time.sleep(POLL_S)
         return True
 
-    def ask(self, question: str, moot: Callable[[], object] = lambda: False) -> str | None:
-        """A line from the terminal. None if there is none, or if the wait ended otherwise."""
-        self._keyboard.ask(question)
-        self.until(lambda: self._keyboard.answered or moot())
-        return self._keyboard.answer
+    def _ask(self, question: str, outdated: Callable[[], object] = lambda: False) -> str | None:
+        """The user's answer, or None if the wait ended without one."""
+        if self._interface.ask is None:
+            return None
+        answer = self._interface.ask(question)
+        self.until(lambda: answer.done() or outdated())
+        return answer.result() if answer.done() else None
 
     def control(self) -> ControlStatus | None:
         report = self.service.last_report
@@ -81,7 +79,7 @@ class Foreground:
     def run_schedule(self, start: Start | Order, *, confirmed: bool, reset: bool) -> None:
         """Returns when the schedule is over, however it ended."""
         service = self.service
-        deadline = time.monotonic() + READY_PATIENCE_S
+        deadline = time.monotonic() + READY_TIMEOUT_S
         if not self.until(lambda: self._startable() or time.monotonic() > deadline):
             return
         if not service.ready:
@@ -91,7 +89,7 @@ class Foreground:
             )
         control = self.control()
         if control and service.rig.drive and not (confirmed or control.simulated):
-            answer = self.ask(f"Start the motor of {service.rig.name}? Stand clear. [y/N] ")
+            answer = self._ask(f"Start the motor of {service.rig.name}? Stand clear. [y/N] ")
             if (answer or "").lower() not in ("y", "yes"):
                 raise OperationError("the start was not confirmed; answer y, or pass --yes")
         tripped = control and control.state == "tripped"
@@ -100,20 +98,20 @@ class Foreground:
                 f"the rig is tripped: {control.cause}. Check it, then run again with --reset"
             )
         if reset and control and (tripped or (control.drive and control.drive.tripped)):
-            self._insist(Order("reset"))
+            self._command_or_fail(Order("reset"))
         if not self.signals.cause:
-            self._insist(start)
+            self._command_or_fail(start)
         while self.until(lambda: self._over() or self._prompting(), show=True) and not self._over():
             self._answer_prompt()
 
     def _startable(self) -> bool:
-        """The drive's link decides whether it is simulated, so it is worth waiting for."""
+        """Waits for the drive too, because only its answer shows whether it is simulated."""
         control = self.control()
         return bool(
             self.service.ready and control and (control.drive or not self.service.rig.drive)
         )
 
-    def _insist(self, command: Start | Order) -> None:
+    def _command_or_fail(self, command: Start | Order) -> None:
         reply = self.service.command(command)
         if not reply.accepted:
             raise OperationError(reply.text)
@@ -126,18 +124,18 @@ class Foreground:
         return self._state() in ("idle", "tripped") or not self.service.acquiring
 
     def _prompting(self) -> bool:
-        return self._state() == "prompt" and sys.stdin.isatty()
+        return self._state() == "prompt" and self._interface.answers_prompts
 
     def _answer_prompt(self) -> None:
         control = self.control()
         question = f"{control.cause if control else ''}\nPress Enter to start the motor again. "
-        if self.ask(question, moot=lambda: self._state() != "prompt") is not None:
+        if self._ask(question, outdated=lambda: self._state() != "prompt") is not None:
             log.info("%s", self.service.command(Order("resume")).text)
         else:
             self.until(lambda: self._state() != "prompt")
 
 
-def drain(pipeline: Pipeline, signals: Signals) -> bool:
+def drain(pipeline: Pipeline, signals: Signals, progress: ProgressBar) -> bool:
     """Wait until all that was recorded is scored. After a signal, wait only a little."""
     seen, moved = signals.count, time.monotonic()
     deadline = moved + INTERRUPTED_DRAIN_S if signals.cause else float("inf")
@@ -149,8 +147,8 @@ def drain(pipeline: Pipeline, signals: Signals) -> bool:
             if latest != position:
                 position, moved = latest, now
                 advance()
-            patience_s = DATABASE_PATIENCE_S if pipeline.database_writer.fault else STUCK_S
-            if signals.count > seen or now > min(deadline, moved + patience_s):
+            timeout_s = DATABASE_TIMEOUT_S if pipeline.database_writer.fault else STUCK_S
+            if signals.count > seen or now > min(deadline, moved + timeout_s):
                 log.warning("not all is scored yet; the next start or `rigwatch catch-up` does it")
                 return False
             time.sleep(POLL_S)
@@ -158,41 +156,30 @@ def drain(pipeline: Pipeline, signals: Signals) -> bool:
 
 
 @contextmanager
-def foreground(
-    rig: Rig, planner: Planner, mode: AcquisitionMode, port: int | None = None
-) -> Iterator[Foreground]:
-    """The whole system. On leaving, the motor is stopped, the backlog scored and all ended."""
-    start_logging()
-    signals = Signals()
+def running_system(
+    rig: Rig, planner: Planner, mode: AcquisitionMode, interface: UserInterface = UNATTENDED
+) -> Iterator[RunningSystem]:
+    """On leaving, it stops the motor, then scores the backlog, then ends every process."""
+    signals = Signals(catch=interface.catch_signals)
     live = not mode.playbacks
     with open_pipeline(rig, planner, live=live) as (store, pipeline), ExitStack() as stack:
         service = Service(rig, store, pipeline, mode)
         stack.callback(service.close)
-        front = Foreground(service, signals)
+        system = RunningSystem(service, signals, interface)
         try:
             if live:
-                _serve_web(service, port, stack)
-            yield front
+                stack.enter_context(interface.serve_web(service))
+            yield system
         finally:
             notify_systemd("STOPPING=1")
             service.stop_acquiring(signals.cause or "the service ended")
             while service.acquiring:
                 time.sleep(POLL_S)
-            drained = drain(pipeline, signals)
+            drained = drain(pipeline, signals, interface.progress)
     if service.failure:
         raise service.failure
     if not drained and not signals.cause:
-        control = front.control()
+        control = system.control()
         tripped = f"tripped: {control.cause}; " if control and control.state == "tripped" else ""
         cause = pipeline.database_writer.fault or pipeline.folder_writer.fault or "scoring is stuck"
         raise OperationError(f"{tripped}not all results are stored: {cause}")
-
-
-def _serve_web(service: Service, port: int | None, stack: ExitStack) -> None:
-    from daq_service.web.server import WebServer
-
-    web = WebServer(service, port)
-    stack.callback(web.stop)
-    web.start()
-    service.url = web.url
-    print(f"Dashboard: {web.dashboard_url}", flush=True)

@@ -1,11 +1,8 @@
-"""Runs the simulated devices of a rig file, and injects faults on a timetable or as typed."""
+"""Runs the simulated devices of a rig file, and injects faults on a timetable or on command."""
 
 import heapq
 import queue
 import re
-import signal
-import sys
-import threading
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
@@ -85,23 +82,20 @@ class Simulation:
         self._changes.sort()
         self._plant = Plant(rig.simulation)
         self._served = ServedRig(self._plant)
-        self._ending = threading.Event()
-        self._typed: queue.Queue[str] = queue.Queue()
+        self._ending = False
+        self.commands: queue.SimpleQueue[str] = queue.SimpleQueue()  # lines such as "quit"
 
     def run(
         self, parameters: Sequence[str], factory: bool, tls: ServerTls | None, duration_s: float
     ) -> None:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: self._ending.set())
         with closing(self._served):
             self._listen(tls)
             self._set_up_drive(parameters, factory)
             started_s = self._plant.now()
             self._apply_due(0.0)
             self._report(event="listening", addresses=list(self._served.places.values()))
-            threading.Thread(target=self._read_lines, daemon=True).start()
             shown, shown_s = None, -_STATE_EVERY_S
-            while not self._ending.is_set():
+            while not self._ending:
                 now_s = self._plant.now() - started_s
                 if now_s >= duration_s:
                     break
@@ -110,7 +104,7 @@ class Simulation:
                     shown, shown_s = state, now_s
                     self._report(event="state", time_s=round(now_s, 2), **state)
                 with suppress(queue.Empty):
-                    self._obey(self._typed.get(timeout=_POLL_S).strip(), now_s)
+                    self._execute(self.commands.get(timeout=_POLL_S).strip(), now_s)
 
     def _listen(self, tls: ServerTls | None) -> None:
         rig, served = self._rig, self._served
@@ -123,7 +117,7 @@ class Simulation:
             raise InputError(f"{rig.path}: {error}") from None
         if not served.places:
             raise InputError(
-                f"{rig.path}: it has no nidaqmx or fc302 device to stand in for; "
+                f"{rig.path}: it has no nidaqmx or fc302 device to simulate; "
                 "`driver: simulator` needs no server, so use `rigwatch serve` alone"
             )
 
@@ -142,16 +136,7 @@ class Simulation:
             except ValueError as error:
                 raise InputError(f"--parameter {text}: {error}") from None
 
-    def _read_lines(self) -> None:
-        if sys.platform != "win32":
-            # In the background of a shell, reading its terminal would suspend the whole process.
-            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTTIN])
-        # Unbuffered: a buffer's lock, held by this thread, would abort the interpreter's exit.
-        with suppress(OSError), open(0, "rb", buffering=0, closefd=False) as typed:
-            for line in typed:
-                self._typed.put(line.decode(errors="replace"))
-
-    def _obey(self, line: str, now_s: float) -> None:
+    def _execute(self, line: str, now_s: float) -> None:
         verb, _, rest = line.partition(" ")
         try:
             if verb == "inject":
@@ -163,7 +148,7 @@ class Simulation:
             elif verb == "state":
                 self._report(event="state", time_s=round(now_s, 2), **self._state())
             elif verb == "quit":
-                self._ending.set()
+                self._ending = True
             elif verb:
                 raise ValueError("type inject FAULT, clear [FAULT], state or quit")
         except ValueError as error:

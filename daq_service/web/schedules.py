@@ -2,31 +2,18 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from fastapi import APIRouter, HTTPException, Response
 
-from daq_service.control.schedule.check import ScheduleSummary, load_checked, preview, summarise
 from daq_service.errors import InputError
+from daq_service.operations.checking import SchedulePreview, preview_schedule
 from daq_service.service.service import Service
-from daq_service.settings.schedule import QUANTITIES
 from daq_service.settings.yaml_tree import read_tree
 from daq_service.web.sharing import JsonResponse
 
 MOST_FOLDERS = 1000
-
-
-@dataclass(frozen=True, slots=True)
-class SchedulePreview:
-    schedule: dict[str, Any]  # for /api/start, so that what starts is what was looked at
-    summary: ScheduleSummary
-    highest: dict[str, float]  # speed and load, exactly: the profile below is only sampled
-    time_s: list[float]
-    speed_rpm: list[float]
-    load_percent: list[float]
 
 
 def schedule_routes(service: Service) -> APIRouter:
@@ -41,7 +28,7 @@ def schedule_routes(service: Service) -> APIRouter:
     def schedule(name: str) -> Response:
         """One of them, checked against the rig, with its duration, size and profile."""
         rig = service.rig
-        # The name is only ever a key: no path is built from a request.
+        # The name is only looked up, so that no path is built from a request.
         if (path := _files(rig.schedules_dir).get(name)) is None:
             raise HTTPException(404, "no such schedule; /api/schedules lists them")
         for profile in _profiles(read_tree(path).value()):
@@ -50,15 +37,7 @@ def schedule_routes(service: Service) -> APIRouter:
                     f"{path}: its profile {profile} lies outside the schedule folder; "
                     "move it there, or use `rigwatch start`"
                 )
-        loaded = load_checked(path, rig)
-        content = loaded.model_dump(mode="json", exclude_defaults=True)
-        steps = [step for _, step, _ in loaded.walk()]
-        highest: dict[str, float] = {
-            quantity: max((value for step in steps for value in step.values(quantity)), default=0)
-            for quantity in QUANTITIES
-        }
-        summary = summarise(loaded, rig)
-        return JsonResponse(SchedulePreview(content, summary, highest, *preview(loaded, rig)))
+        return JsonResponse(preview_schedule(path, rig))
 
     return routes
 

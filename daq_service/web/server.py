@@ -7,6 +7,8 @@ import ssl
 import sys
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from ipaddress import ip_address
 from os import getpid
 from pathlib import Path
@@ -14,6 +16,7 @@ from typing import TYPE_CHECKING
 
 from daq_service.client.discovery import Announcement, announce
 from daq_service.errors import InputError, OperationError
+from daq_service.service.interface import Tell, ignore
 from daq_service.web.context import SIGN_IN_PATH, WebContext
 from daq_service.web.credentials import Credentials
 from daq_service.web.freshness import Freshness
@@ -93,7 +96,7 @@ class WebServer:
             time.sleep(0.005)
 
     def stop(self) -> None:
-        """Safe to repeat, and without `start`."""
+        """It may be called twice, or without `start`."""
         for path in self._announcements:
             path.unlink(missing_ok=True)
         if self._running:
@@ -101,6 +104,18 @@ class WebServer:
             server.should_exit = True
             thread.join(timeout=5)
         self._socket.close()
+
+
+@contextmanager
+def serve_web(service: "Service", port: int | None = None, tell: Tell = ignore) -> Iterator[None]:
+    web = WebServer(service, port)
+    try:
+        web.start()
+        service.url = web.url
+        tell(f"Dashboard: {web.dashboard_url}")
+        yield
+    finally:
+        web.stop()
 
 
 def _listen(rig: "Rig", port: int) -> socket.socket:

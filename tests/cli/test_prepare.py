@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from daq_service.cli.prepare import EXAMPLES, write_examples
 from daq_service.control.schedule.check import load_checked
 from daq_service.errors import InputError
+from daq_service.operations.examples import EXAMPLES, write_examples
 from tests.harness import rigwatch
 
 MANUAL = Path(__file__).parents[2] / "docs/schedules.md"

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from daq_service.cli.prepare import EXAMPLES
 from daq_service.control.messages import Start
 from daq_service.control.schedule.check import load_checked, preview, summarise
 from daq_service.control.schedule.points import SchedulePlan
 from daq_service.errors import InputError
+from daq_service.operations.examples import EXAMPLES
 from daq_service.settings.rig import load_rig
 from daq_service.settings.schedule import Schedule, load_schedule
 from tests.control.paper_rig import PaperRig, schedule

@@ -5,7 +5,7 @@ import json
 
 import yaml
 
-from daq_service.cli.prepare import write_examples
+from daq_service.operations.examples import write_examples
 from daq_service.recording.annotations import Kept
 from daq_service.recording.run import list_runs, open_run
 from daq_service.store.database import Store

@@ -8,9 +8,9 @@ from contextlib import suppress
 import psutil
 import yaml
 
-from daq_service.cli.prepare import write_examples
 from daq_service.client.connection import Client
 from daq_service.errors import OperationError
+from daq_service.operations.examples import write_examples
 from tests.harness import RIGWATCH, wait_for
 
 STEADY = {"name": "steady", "steps": [{"speed_rpm": 900, "load_percent": 30, "record_s": 600}]}

@@ -1,0 +1,64 @@
+"""Checks a rig file and a schedule, without any hardware."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from daq_service.control.schedule.check import ScheduleSummary, load_checked, preview, summarise
+from daq_service.recording.space import bytes_per_second, free_bytes
+from daq_service.scoring.planning import RigPlanner
+from daq_service.settings.rig import Rig, load_rig
+from daq_service.settings.schedule import QUANTITIES, Quantity, Schedule
+
+
+@dataclass(frozen=True, slots=True)
+class RigCheck:
+    rig: Rig
+    bytes_per_hour: int
+    spare_bytes: int
+    schedule: Schedule | None
+    summary: ScheduleSummary | None
+    notes: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class SchedulePreview:
+    schedule: dict[str, Any]  # for /api/start, so that the schedule that starts is the one shown
+    summary: ScheduleSummary
+    highest: dict[str, float]  # speed and load, exactly: the profile below is only sampled
+    time_s: list[float]
+    speed_rpm: list[float]
+    load_percent: list[float]
+
+
+def check_rig(rig_file: Path, schedule_file: Path | None = None) -> RigCheck:
+    """Raises InputError or ModelError for a fault. Possible problems are returned as notes."""
+    rig = load_rig(rig_file)
+    schedule = load_checked(schedule_file, rig) if schedule_file else None
+    planner = RigPlanner(rig)
+    planner.check()
+    real = any(source.driver != "simulator" for source in rig.sources.values())
+    notes = [
+        f"{bundle.folder.name} was trained on the simulator, and will be refused on a real source"
+        for bundle in planner.bundles.values()
+        if real and bundle.spec.simulated
+    ]
+    spare = max(free_bytes(rig.data_dir) - rig.storage.reserve_bytes, 0)
+    summary = summarise(schedule, rig) if schedule else None
+    if summary and summary.bytes > spare:
+        notes.append("it does not fit here and would be refused; free space, or use `keep`")
+    if schedule and rig.load is None and any(_set_points(schedule, "load_percent")):
+        notes.append("the rig has no `load` section, so each change of load is a prompt")
+    per_hour = round(3600 * bytes_per_second(rig.sources))
+    return RigCheck(rig, per_hour, spare, schedule, summary, notes)
+
+
+def preview_schedule(schedule_file: Path, rig: Rig) -> SchedulePreview:
+    schedule = load_checked(schedule_file, rig)
+    content = schedule.model_dump(mode="json", exclude_defaults=True)
+    highest: dict[str, float] = {q: max(_set_points(schedule, q), default=0) for q in QUANTITIES}
+    return SchedulePreview(content, summarise(schedule, rig), highest, *preview(schedule, rig))
+
+
+def _set_points(schedule: Schedule, quantity: Quantity) -> list[float]:
+    return [value for _, step, _ in schedule.walk() for value in step.values(quantity)]

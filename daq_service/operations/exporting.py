@@ -1,0 +1,125 @@
+"""Writes a run's samples, estimates or report to files."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from daq_service.errors import InputError
+from daq_service.formats.exporters import per_step
+from daq_service.formats.exporters.export import export_run, span_part, step_parts, write_rows
+from daq_service.formats.exporters.sinks import SINKS, choose_format
+from daq_service.formats.readers.description import Description
+from daq_service.operations.locating import RunLocator
+from daq_service.processes.atomic_files import refuse_existing, staging
+from daq_service.recording.run import Run
+from daq_service.service.interface import ProgressBar, Tell, ignore, no_bar
+
+CheckSize = Callable[[int], None]  # gets a number of bytes, and raises if that is too many
+
+
+def export_samples(
+    run: Run,
+    out: Path,
+    form: str | None = None,
+    step: int | None = None,
+    span_s: tuple[float | None, float | None] = (None, None),
+    *,
+    force: bool = False,
+    progress: ProgressBar = no_bar,
+    check_size: CheckSize = ignore,
+) -> dict[Path, Description]:
+    """Export one step, or else a span. `out` is a file or a folder. Returns the files written."""
+    form = choose_format(out, form)
+    if step is None:
+        parts = [span_part(run, *span_s)]
+    elif not (parts := [p for p in step_parts(run) if p.step and p.step.step == step]):
+        raise InputError(f"{run.path}: no step {step}; `rigwatch inspect` lists its steps")
+    _, suffixes, bytes_per_value = SINKS[form]
+    check_size(parts[0].values() * bytes_per_value)
+    out = out / run.path.resolve().name if out.is_dir() else out
+    if out.suffix.lower() not in suffixes:  # the readers choose the format by the suffix
+        out = out.with_name(out.name + suffixes[0])
+    with progress("Exporting", parts[0].values()) as advance:
+        return export_run(parts[0], out, form, force=force, advance=advance)
+
+
+def export_steps(
+    runs: Sequence[Run],
+    folder: Path,
+    form: str | None = None,
+    pattern: str | None = None,
+    *,
+    force: bool = False,
+    progress: ProgressBar = no_bar,
+    warn: Tell = ignore,
+) -> dict[Path, Description]:
+    """Write a file for each completed step, and a manifest. Returns the steps' files."""
+    form = choose_format(Path(pattern) if pattern and not form else folder, form)
+    parts = []
+    for part in (part for run in runs for part in step_parts(run)):
+        if part.step and (why := per_step.why_left_out(part)):
+            warn(f"{part.run.name}: step {part.step.step} left out: {why}")
+        else:
+            parts.append(part)
+    if not parts:
+        raise InputError(f"{runs[0].path}: no completed step to export; leave out --per-step")
+    pattern = pattern or per_step.DEFAULT_PATTERN
+    with progress("Exporting", sum(part.values() for part in parts)) as advance:
+        return per_step.export_steps(parts, folder, form, pattern, force=force, advance=advance)
+
+
+def export_estimates(
+    locator: RunLocator,
+    runs: Sequence[Run],
+    out: Path,
+    step: int | None = None,
+    *,
+    own_channels: bool = False,
+    allow_empty: bool = False,
+    force: bool = False,
+    check_size: CheckSize = ignore,
+) -> int:
+    """Returns the number of rows. `own_channels` keeps only the channels that a RunView shows."""
+    from daq_service.store.columns import ESTIMATE_COLUMNS
+    from daq_service.store.history import History
+
+    def rows(file: Path) -> Iterator[dict[str, object]]:
+        for run in runs:
+            chosen = {channel.name for info in run.sources.values() for channel in info.channels}
+            with locator.results_of(run) as store:
+                for number, row in enumerate(History(store).estimates(run.name)):
+                    if number % 10_000 == 0:
+                        check_size(file.stat().st_size)
+                    names = {row["channel"], *row["channel"].split("+")}
+                    if (chosen & names or not own_channels) and step in (None, row["step"]):
+                        yield row
+
+    choose_format(out, "csv")
+    refuse_existing([out], force)
+    with staging(out.parent) as stage:
+        count = write_rows(stage / out.name, ESTIMATE_COLUMNS, rows(stage / out.name))
+        if not (count or allow_empty):
+            raise InputError(
+                f"{runs[0].path}: no estimates to export; `rigwatch score RUN --model BUNDLE "
+                "--save` makes some"
+            )
+    return count
+
+
+def report_run(
+    locator: RunLocator,
+    name: str,
+    out: Path | None = None,
+    compare: Sequence[str] | None = None,
+    *,
+    hash_all: bool = False,
+    force: bool = False,
+) -> Path:
+    """Write a run's report as one HTML file, and return its path."""
+    from daq_service.reports.run.report import write_report
+
+    run = locator.open(name)
+    out = out or Path(f"{run.path.resolve().name}.html")
+    refuse_existing([out], force)
+    with locator.results_of(run) as store, staging(out.parent) as stage:
+        write_report(run, store, stage / out.name, compare, hash_all=hash_all)
+    return out

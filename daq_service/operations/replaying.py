@@ -1,0 +1,67 @@
+"""Plays recordings through the live pipeline."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from daq_service.acquisition.protocol import Playback
+from daq_service.errors import OperationError
+from daq_service.formats.readers.reading import ReadOptions, open_recording
+from daq_service.operations.locating import RunLocator
+from daq_service.processes.locks import RigHeldError
+from daq_service.recording.annotations import Edit, append_annotation, read_annotations
+from daq_service.recording.run import is_run, list_runs, open_run
+from daq_service.scoring.choosing import replay_tasks
+from daq_service.scoring.planning import ReplayPlanner
+from daq_service.service.interface import UNATTENDED, UserInterface
+from daq_service.service.lifecycle import running_system
+from daq_service.service.service import AcquisitionMode
+from daq_service.settings.bundles import load_bundle
+from rigwatch_models.diagnostics.machine import machine_with_bearing
+
+
+def replay(
+    locator: RunLocator,
+    files: Sequence[Path],
+    options: ReadOptions,
+    models: Sequence[Path] = (),
+    bearing: str | None = None,
+    pace: float | None = None,
+    interface: UserInterface = UNATTENDED,
+) -> tuple[list[Path], str | None]:
+    """Returns the new runs, and any fault. `pace` is times real time; None is the fastest."""
+    # Alarms on old data must not notify anyone.
+    rig = locator.rig.with_keys(alarms=locator.rig.without_secrets().get("alarms"))
+    machine = machine_with_bearing(bearing) if bearing else rig.machine
+    bundles = [load_bundle(path) for path in models]
+    paths = [locator.locate(file) for file in files]
+    chosen = {
+        str(path.absolute()): replay_tasks(open_recording(path, options), bundles, machine, options)
+        for path in paths
+    }
+    mode = AcquisitionMode(None, tuple(Playback(str(p.absolute()), options) for p in paths), pace)
+    earlier = set(list_runs(rig.runs_dir))
+    try:
+        with running_system(rig, ReplayPlanner(rig, chosen), mode, interface) as system:
+            system.until(lambda: not system.service.acquiring, show=True)
+    except RigHeldError as error:
+        raise OperationError(
+            f"{rig.data_dir}: another rigwatch is using this folder or its rig; replay "
+            f"{paths[0]} with --data OTHER_FOLDER and no --rig, or use `rigwatch score`"
+        ) from error
+    runs = [path for path in list_runs(rig.runs_dir) if path not in earlier]
+    for path in runs:
+        _copy_edits(locator, path)
+    return runs, system.signals.cause and f"ended by {system.signals.cause}"
+
+
+def _copy_edits(locator: RunLocator, path: Path) -> None:
+    """A replayed run has the original's labels as people have corrected them."""
+    run = open_run(path)
+    if not is_run(original := Path(run.header.replay_of or "")):
+        return
+    for note in read_annotations(original):
+        if isinstance(note, Edit):
+            append_annotation(path, note)
+    with locator.store_of(path) as store:
+        if store:
+            store.index_edits(run)
