@@ -10,10 +10,10 @@ from daq_service.recording.annotations import MonitorKind
 from daq_service.settings.bundles import load_bundle
 from rigwatch_drivers.block import Channel, SourceInfo
 from rigwatch_models.bundles.bundle import Bundle
-from rigwatch_models.diagnostics.builtin import builtin_id, builtin_monitor, plan_builtins
 from rigwatch_models.diagnostics.machine import Machine
 from rigwatch_models.errors import ModelError
 from rigwatch_models.monitor import Monitor
+from rigwatch_models.monitor_kinds import builtin_id, builtin_monitor, plan_builtins
 
 Group = tuple[int, ...]
 

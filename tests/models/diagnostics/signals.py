@@ -4,9 +4,9 @@ import numpy as np
 from scipy.signal import fftconvolve
 
 from rigwatch_drivers.block import Channel
-from rigwatch_models.diagnostics.builtin import builtin_monitor
 from rigwatch_models.diagnostics.machine import Machine
 from rigwatch_models.monitor import SPEED_POINTS, Windows
+from rigwatch_models.monitor_kinds import builtin_monitor
 
 RATE = 25_600
 ACCELEROMETER = Channel("a", "accelerometer", "g")

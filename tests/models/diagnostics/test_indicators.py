@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rigwatch_drivers.block import Channel
-from rigwatch_models.diagnostics.builtin import plan_builtins
 from rigwatch_models.diagnostics.machine import Machine
+from rigwatch_models.monitor_kinds import plan_builtins
 from rigwatch_models.signal.spectra import envelope_spectrum, impulsive_band, spectrum
 from tests.models.diagnostics.signals import (
     ACCELEROMETER,

@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from rigwatch_models.diagnostics.builtin import builtin_id
 from rigwatch_models.diagnostics.machine import Bearing, Machine, machine_with_bearing
 from rigwatch_models.errors import ModelError
+from rigwatch_models.monitor_kinds import builtin_id
 from tests.models.diagnostics.signals import GEARBOX
 
 BPFO = pytest.approx(3.5848, abs=1e-4)
