@@ -11,6 +11,8 @@ from daq_service.scoring.results import Row
 from daq_service.settings.alarms import AlarmSettings
 from daq_service.store.database import Store
 from daq_service.store.history import History, Value
+from rigwatch_models.monitor import MonitorKind
+from rigwatch_models.monitor_kinds import TRAITS
 
 # A baseline holds this far from its operating point. Slip moves the speed by up to 5 %.
 SPEED_REACH = 0.06
@@ -104,9 +106,9 @@ def operating_points(samples: Iterable[Value]) -> list[BaselinePoint]:
     return points
 
 
-def _monitor(kind: str, model: str) -> str:
+def _monitor(kind: MonitorKind, model: str) -> str:
     """A retrained bundle needs a new baseline. An RMS is an RMS, whatever its monitor's hash."""
-    return model if kind == "bundle" else kind
+    return model if TRAITS[kind].trained else kind
 
 
 def _apart(learned: float | None, now: float | None, reach: float) -> float:

@@ -27,7 +27,7 @@ from daq_service.alarms.states import RANK, ActiveAlarm, AlarmKey, AlarmStates, 
 from daq_service.recording.annotations import AlarmChange
 from daq_service.scoring.results import Row
 from daq_service.settings.alarms import DEFAULT_RULES, STATES, Action, AlarmSettings, Rule
-from daq_service.store.columns import model_name
+from rigwatch_models.names import model_name
 
 __all__ = ["Alarms", "Notice"]
 

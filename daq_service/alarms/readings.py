@@ -5,8 +5,9 @@ from typing import NamedTuple
 from daq_service.alarms.baselines import Baselines, names_quantity
 from daq_service.scoring.results import Row
 from daq_service.settings.alarms import STATES, Rule
-from daq_service.store.columns import model_name
 from rigwatch_models.monitor import Finding
+from rigwatch_models.monitor_kinds import TRAITS
+from rigwatch_models.names import model_name, split_channels
 
 _OF_BUNDLES = ("severity", "anomaly_score", "confidence")
 _STATE_TEXTS = {
@@ -23,7 +24,7 @@ class Reading(NamedTuple):
 
 
 def covers(rule: Rule, channel: str, model: str) -> bool:
-    named = not rule.channels or not {channel, *channel.split("+")}.isdisjoint(rule.channels)
+    named = not rule.channels or not {channel, *split_channels(channel)}.isdisjoint(rule.channels)
     return named and rule.model in (None, model, model_name(model))
 
 
@@ -32,12 +33,12 @@ def applies(rule: Rule, row: Row) -> bool:
     if not rule.enabled or rule.quantity == "missing" or not covers(rule, row.channel, row.model):
         return False
     if rule.quantity == "finding":
-        return row.kind in ("diagnostics", "currents")
-    return rule.quantity in STATES or (rule.quantity in _OF_BUNDLES) == (row.kind == "bundle")
+        return "findings" in TRAITS[row.kind].tables
+    return rule.quantity in STATES or (rule.quantity in _OF_BUNDLES) == TRAITS[row.kind].trained
 
 
 def quantities(row: Row) -> dict[str, float | None]:
-    if row.kind == "bundle":
+    if TRAITS[row.kind].trained:
         return {name: getattr(row.result, name) for name in _OF_BUNDLES}
     return dict(row.result.indicators)
 
@@ -85,7 +86,7 @@ def describe(rule: Rule, row: Row, reading: Reading, threshold: float) -> str:
         )
         text = f"{row.channel}: {found.fault} fault of {found.part}, strength {found.strength:.1f}"
         return f"{text} ({lines})" if lines else text
-    source = f" by {model}" if row.kind == "bundle" else ""
+    source = f" by {model}" if TRAITS[row.kind].trained else ""
     relation = f", {reading.value:.3g} x its baseline" if rule.relative else ""
     return (
         f"{row.channel}: {reading.quantity}{source} is {reading.measured:.4g}{relation} "

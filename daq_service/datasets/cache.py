@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any, BinaryIO
 from uuid import uuid4
 
-import rigwatch_models as models
-from daq_service import formats
+import rigwatch_drivers
+import rigwatch_models
+from daq_service import datasets, formats, recording, scoring
 from daq_service.processes.atomic_files import replacing
 
 MAX_BYTES = 20 * 2**30
@@ -27,8 +28,9 @@ def cache_folder() -> Path:
 
 @cache
 def _code_version() -> str:
-    """Any change to the code that reads or transforms samples makes older entries unreachable."""
-    folders = [Path(package.__path__[0]) for package in (formats, models)] + [Path(__file__).parent]
+    """A change to the code that reads, cuts, checks or transforms samples changes every key."""
+    packages = (datasets, formats, recording, scoring, rigwatch_drivers, rigwatch_models)
+    folders = [Path(package.__path__[0]) for package in packages]
     sources = sorted(path for folder in folders for path in folder.rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
@@ -61,7 +63,7 @@ def cached(key: object, fill: Callable[[BinaryIO], dict[str, Any]]) -> tuple[Pat
 
 
 def trim_cache() -> None:
-    """Drop the entries unused for longest, down to the limit."""
+    """Delete the entries unused for longest, down to the limit."""
     with suppress(FileNotFoundError):  # another process is trimming too
         entries = [(path.stat(), path) for path in (cache_folder() / "features").glob("*.f32")]
         excess = sum(stat.st_size for stat, _ in entries) - MAX_BYTES

@@ -88,7 +88,7 @@ def described_by(
     groups: Texts,
     fingerprints: Texts,
 ) -> Examples:
-    """Examples of all the shelf's rows."""
+    """One example for each row of the feature store."""
 
     def first_of(*names: str) -> Texts:
         return next((columns[name] for name in names if name in columns), np.full(len(labels), ""))
@@ -107,7 +107,7 @@ def described_by(
             )
     severities = numbers(first_of("severity"))
     if not np.array_equal(labels, first_of("label")):
-        # Severities belong to the `label` column. Another one keeps them only if it fixes them.
+        # Severities belong to the `label` column. With another label, each class must have one.
         pairs = np.unique([codes(labels), codes(severities)], axis=1)
         if pairs.shape[1] > len(np.unique(labels)):
             severities = np.full(len(labels), np.nan)

@@ -1,37 +1,42 @@
-"""One piece's samples to features, streamed through the cutter and front end that score live."""
+"""One span's samples to features. Its windows are cut and checked by the scoring code."""
 
 import hashlib
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
-from math import ceil, isinf
+from dataclasses import dataclass, replace
+from math import isinf
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from daq_service.datasets.cache import cached, stamp
 from daq_service.datasets.spans import LabelledSpan
 from daq_service.errors import InputError
+from daq_service.formats.readers.options import choose_channels
 from daq_service.formats.readers.reading import ReadOptions, open_recording
-from daq_service.recording.run import Recording, is_run
+from daq_service.recording.run import Recording
+from daq_service.recording.shaft_motion import observed_blocks
+from daq_service.scoring.batch import cut_batches
+from daq_service.scoring.slicing import Batch, Slicer, as_windows
+from daq_service.scoring.tasks import MonitorSpec, Task
+from daq_service.scoring.validity import rejections
 from rigwatch_drivers.block import Block, SourceInfo
 from rigwatch_models.arrays import Floats
-from rigwatch_models.bundles.front_ends import Extractor, build_front_end
+from rigwatch_models.bundles.front_ends import Extractor, FrontEnd, build_front_end
 from rigwatch_models.bundles.spec import SignalSpec
 from rigwatch_models.errors import ModelError
-from rigwatch_models.signal.sensor_checks import sensor_faults
-from rigwatch_models.signal.standstill import StandstillDetector
-from rigwatch_models.signal.windows import Cutter
+from rigwatch_models.names import join_channels
 
-# A piece of fewer windows than FEW gets them OVERLAP times as close, to give a network more views.
+# In a span of fewer than FEW windows, the hop is divided by OVERLAP to give more examples.
 FEW, OVERLAP = 32, 4
+UNKNOWN_SPEED = "an unknown speed"
+_REASONS = {"stopped": "a stopped machine", "settling": "a speed or load that had not settled"}
 
 
 @dataclass(frozen=True)
 class SpanContents:
-    """What a piece holds."""
-
     sample_rate_hz: float
     names: list[str]
     units: list[str | None]
@@ -44,7 +49,7 @@ class SpanContents:
 
 @dataclass(frozen=True)
 class Extracted:
-    """A piece's features. Each list has one entry for each row of `path`."""
+    """A span's features. Each list has one entry for each row of `path`."""
 
     path: Path
     channels: list[str]
@@ -79,20 +84,28 @@ class FeatureReader:
     def _key(self, span: LabelledSpan) -> object:
         if span.path not in self._stamps:
             self._stamps[span.path] = stamp(span.path)
-        return self._stamps[span.path], span.read, span.start_s, span.end_s
+        return self._stamps[span.path], span.read, span.inputs, span.start_s, span.end_s
 
     def _open(self, span: LabelledSpan) -> tuple[SourceInfo, Iterator[Block]]:
         if self._opened is None or self._opened[0] != (span.path, span.read):
             self._opened = (span.path, span.read), open_recording(span.path, span.read)
         recording = self._opened[1]
-        info, *others = recording.sources.values()
+        sources = recording.sources.values()
+        held = [channel.name for info in sources for channel in info.channels]
+        wanted = choose_channels(span.path, held, span.inputs)
+        info, *others = (i for i in sources if any(c.name in wanted for c in i.channels))
         if others:
             raise InputError(
                 f"{span.name}: its channels differ in rate or length; choose with --channel"
             )
         first = round(span.start_s * info.sample_rate_hz)
         end = None if isinf(span.end_s) else round(span.end_s * info.sample_rate_hz)
-        return info, recording.blocks(info.name, first, end)
+        blocks = observed_blocks(recording, info.name, first, end)
+        if span.inputs:
+            rows = [row for row, channel in enumerate(info.channels) if channel.name in wanted]
+            info = replace(info, channels=tuple(info.channels[row] for row in rows))
+            blocks = (replace(block, samples=block.samples[rows]) for block in blocks)
+        return info, blocks
 
     def _survey(self, span: LabelledSpan) -> dict[str, Any]:
         info, blocks = self._open(span)
@@ -130,43 +143,45 @@ class FeatureReader:
             Extractor(signal, front_end, rate, [channel.unit for channel in info.channels[view]])
             for view in views
         ]
-        names = np.array(["+".join(c.name for c in info.channels[view]) for view in views])
+        names = [join_channels(c.name for c in info.channels[view]) for view in views]
         length, hop = extractors[0].length, extractors[0].hop
         if overlap and self.survey(span).samples < FEW * length:
             hop = max(1, hop // OVERLAP)
-        cutter = Cutter(length, hop)
+        # One task holds all channels, so that the rows are in order of time.
+        spec = MonitorSpec("bundle", "", rate, info.channels)
+        slicer = Slicer(Task(info.name, spec, (tuple(range(count)),), ("",)), length, hop)
         facts: dict[str, Any] = {"channels": [], "speeds_rpm": [], "loads_percent": []}
         left_out: Counter[str] = Counter()
-        # A run states when its shaft stood still. A file shows it only by its level.
-        watch, still = None if is_run(span.path) else StandstillDetector(), 0
-        for block in blocks:
-            conditions = block.conditions
-            if watch and watch.stopped(block.samples):
-                still += block.samples.shape[1]
-                continue
-            if conditions.stopped or conditions.settling:
-                continue
-            _, windows = cutter.feed(block.first_sample, block.stretch_start, block.samples)
-            if not len(windows):
-                continue
-            if front_end.needs_speed and conditions.speed_rpm is None:
-                raise ModelError("this front end needs the speed; give --rpm or an rpm column")
-            speeds = np.full(len(windows), conditions.speed_rpm, float)
-            features = np.stack(
-                [e(windows[:, view], speeds) for e, view in zip(extractors, views, strict=True)], 1
-            )
-            causes = np.full(features.shape[:2], None)
-            causes[~np.isfinite(features).all(axis=2)] = "undefined features"
-            for index, channel in enumerate(info.channels):
-                faults = sensor_faults(windows[:, index], channel, rate)
-                faulty = faults.astype(bool)
-                causes[faulty, index if span.each_channel else 0] = faults[faulty]
-            sound = ~causes.astype(bool)
-            left_out.update(causes[~sound].tolist())
-            file.write(features[sound].data)
-            facts["channels"] += names[np.nonzero(sound)[1]].tolist()
-            facts["speeds_rpm"] += [conditions.speed_rpm] * int(sound.sum())
-            facts["loads_percent"] += [conditions.load_percent] * int(sound.sum())
-        if still:
-            left_out["a stopped machine"] = ceil(still / hop) * len(views)
+        for batch in cut_batches(blocks, [slicer]):
+            made = [
+                _features(batch, v, e, front_end) for v, e in zip(views, extractors, strict=True)
+            ]
+            for index, context in enumerate(batch.contexts):
+                for name, (features, reasons) in zip(names, made, strict=True):
+                    if reasons[index]:
+                        left_out[reasons[index]] += 1
+                        continue
+                    file.write(features[index].data)
+                    facts["channels"].append(name)
+                    facts["speeds_rpm"].append(context.conditions.speed_rpm)
+                    facts["loads_percent"].append(context.conditions.load_percent)
+        if UNKNOWN_SPEED in left_out and not facts["channels"]:
+            raise ModelError("this front end needs the speed; give --rpm or an rpm column")
         return {**facts, "left_out": left_out}
+
+
+def _features(
+    batch: Batch, view: slice, extractor: Extractor, front_end: FrontEnd
+) -> tuple[Floats, NDArray[np.object_]]:
+    """(windows, features) of some channels, and for each window why it is left out, or None."""
+    spec, samples = batch.task.monitor_spec, batch.samples[:, view]
+    rejected = rejections(samples, batch.contexts, spec.sensors[view], spec.sample_rate_hz)
+    reasons = np.array([why and (why.detail or _REASONS[why.status]) for why in rejected], object)
+    speeds_rpm = as_windows(samples, batch.contexts).speed_rpm
+    if front_end.needs_speed:
+        reasons[~reasons.astype(bool) & np.isnan(speeds_rpm)] = UNKNOWN_SPEED
+    valid = ~reasons.astype(bool)
+    features = np.zeros((len(samples), int(np.prod(front_end.shape))), np.float32)
+    features[valid] = extractor(samples[valid], speeds_rpm[valid])
+    reasons[~np.isfinite(features).all(axis=1)] = "undefined features"
+    return features, reasons

@@ -21,7 +21,7 @@ def listed_file(table: Table, cell: str) -> Path:
 
 
 def manifest_spans(table: Table, request: DatasetRequest, inputs: int | None) -> list[LabelledSpan]:
-    """`inputs` is a given model's count."""
+    """`inputs` counts a given model's inputs."""
     columns = text_columns(table, list(table.names))
     (labels,) = text_columns(table, [label_column(table, request)]).values()
     rows = selected(columns, request.where, str(table.path)).nonzero()[0].tolist()
@@ -49,8 +49,10 @@ def _like_their_runs(
             wanted = named or _names(span.columns[f"{request.usual_kind}s"])
             if any(matching(held, name) for name in wanted):
                 each_channel = request.splits(named=bool(named), inputs=inputs)
-                read = replace(span.read, channels=wanted)
-                chosen.append(replace(span, read=read, each_channel=each_channel))
+                # Unless channels are named, the whole file is read, so its tachometer is too.
+                chosen.append(
+                    replace(span, each_channel=each_channel, inputs=() if named else wanted)
+                )
         if len(chosen) == before:
             lacking = ", ".join(files[0].read.channels) or request.usual_kind
             there = [name for span in files for name in _names(span.columns["channels"])]

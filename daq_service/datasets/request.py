@@ -47,7 +47,7 @@ class DatasetRequest:
         return "current" if self.front_end == "currents" else "accelerometer"
 
     def splits(self, *, named: bool, inputs: int | None) -> bool:
-        """Whether each such channel is an example of its own. `inputs` is a given model's count."""
+        """Whether each such channel is an example of its own. `inputs` counts a model's inputs."""
         unasked = not named and inputs is None and self.usual_kind == "accelerometer"
         return self.each_channel or inputs == 1 or unasked
 
@@ -87,7 +87,7 @@ def selected(columns: Mapping[str, Texts], where: tuple[str, ...], name: str) ->
             continue
         listed = [wanted] if wanted in texts else [each.strip() for each in wanted.split(",")]
         matches = {each: (texts == each) | (values == number(each)) for each in listed}
-        # A slip in one of several values would otherwise drop a class without a word.
+        # A typing error in one of several values would otherwise drop a class silently.
         if absent := [each for each, rows in matches.items() if not rows.any()]:
             present = ", ".join(np.unique(texts).tolist()[:20])
             raise InputError(f"{name}: no row has {column}={absent[0]}; use one of {present}")

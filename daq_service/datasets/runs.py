@@ -20,7 +20,7 @@ def runs_in(path: Path) -> list[Path]:
 def run_spans(
     paths: list[Path], request: DatasetRequest, inputs: int | None
 ) -> tuple[list[LabelledSpan], list[str]]:
-    """The pieces, and remarks on what was left out. `inputs` is a given model's count."""
+    """The spans, and remarks on what was left out. `inputs` counts a given model's inputs."""
     spans: list[LabelledSpan] = []
     left_out: Counter[str] = Counter()
     for run in map(open_run, paths):
@@ -28,10 +28,10 @@ def run_spans(
             left_out["replayed run(s)"] += 1
         elif not run.steps():
             left_out["run(s) with no recorded step"] += 1
-        elif any(_unfit(step) is None for step in run.steps()):
+        elif any(_why_unusable(step) is None for step in run.steps()):
             spans += _steps(run, request, inputs, left_out)
         else:
-            left_out.update(cause for step in run.steps() if (cause := _unfit(step)))
+            left_out.update(cause for step in run.steps() if (cause := _why_unusable(step)))
     remarks = [f"left out {count} {what}" for what, count in left_out.items()]
     if not spans:
         raise InputError(
@@ -41,7 +41,7 @@ def run_spans(
     return spans, remarks
 
 
-def _unfit(step: RecordedStep) -> str | None:
+def _why_unusable(step: RecordedStep) -> str | None:
     if step.excluded:
         return "excluded step(s)"
     if not step.completed:
@@ -68,7 +68,7 @@ def _steps(
     rate, ranges = sources[0].sample_rate_hz, run.step_samples(sources[0].name)
     spans = []
     for step in run.steps():
-        if cause := _unfit(step) or (None if step in ranges else "step(s) with no samples"):
+        if cause := _why_unusable(step) or (None if step in ranges else "step(s) with no samples"):
             left_out[cause] += 1
             continue
         stated = {

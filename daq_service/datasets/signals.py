@@ -1,4 +1,4 @@
-"""Recordings to examples: settles the model's rate, window and inputs, then extracts features."""
+"""Recordings to examples: chooses the model's rate, window and inputs, then extracts features."""
 
 from collections import Counter
 from dataclasses import replace
@@ -51,7 +51,7 @@ def signal_examples(
         reservoir = like.reservoir
     else:
         try:
-            signal, reservoir = _settle(spans, surveys, request), None
+            signal, reservoir = _signal_spec(spans, surveys, request), None
         except ValidationError as error:
             fault = error.errors()[0]
             raise InputError(
@@ -79,7 +79,7 @@ def signal_examples(
     remarks = _remarks(spans, extracted, signal)
     if not counts.any():
         raise InputError(
-            f"no usable window: {remarks[0]}; check the channel, the sample rate and --window"
+            f"no usable window: {'; '.join(remarks)}; check the channel, the rate and --window"
         )
     owner = np.repeat(np.arange(len(spans)), counts)
     names = dict.fromkeys(name for span in spans for name in span.columns)
@@ -113,14 +113,14 @@ def _check_channels(
     span: LabelledSpan, survey: SpanContents, request: DatasetRequest, like: Bundle | None
 ) -> None:
     wanted = len(like.spec.inputs) if like else 3 if request.front_end == "currents" else 1
-    if not (span.read.channels or span.each_channel or len(survey.names) == wanted):
+    if not (span.read.channels or span.inputs or span.each_channel or len(survey.names) == wanted):
         raise InputError(
             f"{span.name}: it holds {len(survey.names)} channels ({listed(survey.names)}); "
             "choose with --channel or a `channel` column, or take all with --channel '*'"
         )
 
 
-def _settle(
+def _signal_spec(
     spans: list[LabelledSpan], surveys: list[SpanContents], request: DatasetRequest
 ) -> SignalSpec:
     rate = request.model_rate_hz or min(survey.sample_rate_hz for survey in surveys)
@@ -133,7 +133,7 @@ def _settle(
         machine=request.machine if kind in FEATURES else None,
     )
     lengths = [int(survey.longest * rate / survey.sample_rate_hz) for survey in surveys]
-    # The median, so that one stub of a file does not shorten every window.
+    # The median, so that one short file does not shorten every window.
     usual = median_low(lengths)
     if request.window is None and usual < SHORTEST_WINDOW:
         raise InputError(
@@ -187,7 +187,7 @@ def _remarks(
         causes = {f"window(s) with {cause}": count for cause, count in each.left_out.items()}
         if not each.channels and not causes:
             seconds = signal.window / signal.sample_rate_hz
-            causes = {f"recording(s) with less than a window ({seconds:.3g} s) of running": 1}
+            causes = {f"recording(s) with no unbroken window of {seconds:.3g} s": 1}
         for cause, count in causes.items():
             counts[cause] += count
             first_in.setdefault(cause, span.name)

@@ -18,10 +18,11 @@ class LabelledSpan:
     start_s: float = 0.0  # from the source's sample 0
     end_s: float = inf
     each_channel: bool = False
+    inputs: tuple[str, ...] = ()  # the channels to learn from, if not all that `read` gives
 
 
 def group_names(spans: list[LabelledSpan], fingerprints: list[str]) -> list[str]:
-    """Pieces that share samples share a group: overlapping spans of one file, and copies."""
+    """Spans that share samples share a group: overlapping spans of one file, and copies."""
     leader = list(range(len(spans)))
 
     def find(index: int) -> int:

@@ -23,14 +23,14 @@ from rigwatch_models.training.examples import Examples, FeatureStore, known_colu
 
 # Rows that agree in all of these that the table has come from one recording.
 GROUPING = ("file", "group", "recording", "run", "step")
-# These say where a row came from. As features they would give the label away.
+# These say where a row came from. As features they would reveal the label.
 DESCRIBING = (
     *KNOWN,
     *GROUPING,
     *("repeat", "repetition", "speed", "load", "specimen", "split", "fold"),
     *("id", "index", "row", "sample", "window", "time", "timestamp", "date"),
 )
-COUNTER_ROWS = 10  # a run of consecutive integers this long is no measurement
+COUNTER_ROWS = 10  # a run of consecutive integers this long is a counter
 
 
 def table_examples(tables: list[Table], request: DatasetRequest, like: Bundle | None) -> Examples:

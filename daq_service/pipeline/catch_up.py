@@ -216,4 +216,4 @@ class CatchUp:
 
 
 def _indicated(tasks: list[Task]) -> set[str]:
-    return {name for task in tasks if task.monitor_spec.kind == "indicators" for name in task.names}
+    return {name for task in tasks if task.monitor_spec.traits.every_channel for name in task.names}

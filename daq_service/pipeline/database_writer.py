@@ -13,10 +13,11 @@ from typing import TypeVar
 from daq_service.acquisition.protocol import FeedRecord
 from daq_service.errors import InputError
 from daq_service.pipeline.backlog import Backlog, TaskBacklog
-from daq_service.recording.annotations import AlarmChange, MonitorKind
+from daq_service.recording.annotations import AlarmChange
 from daq_service.recording.run import open_run
 from daq_service.scoring.results import Row, Scored
 from daq_service.store.database import Store, StoreError
+from rigwatch_models.monitor import MonitorKind
 
 log = logging.getLogger(__name__)
 Item = TypeVar("Item")

@@ -107,7 +107,7 @@ class Workers:
 
     def _queue(self, pending_batch: PendingBatch) -> deque[_BatchSlice]:
         return self._queues[
-            pending_batch.batch.task.monitor_spec.kind == "diagnostics" if pending_batch.live else 2
+            pending_batch.batch.task.monitor_spec.traits.slow if pending_batch.live else 2
         ]
 
     def _next_part(self) -> _BatchSlice | None:

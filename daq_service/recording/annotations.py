@@ -8,12 +8,10 @@ from typing import Any, Literal, get_args
 from filelock import FileLock
 
 from daq_service.recording.lines import append_line, read_lines
+from rigwatch_models.monitor import MonitorKind
 
 ANNOTATIONS = "annotations.jsonl"
 _LOCK_WAIT_S = 30
-
-# Rows of a "bundle" go to `estimates`; the built-in monitors fill `indicators` and `findings`.
-MonitorKind = Literal["bundle", "indicators", "currents", "diagnostics"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -45,11 +45,11 @@ def observed_blocks(
     first_sample: int = 0,
     end_sample: int | None = None,
 ) -> Iterator[Block]:
-    """A recording's blocks as acquisition would have stamped them. A run's already are."""
+    """A recording's blocks, with the speed and standstill that a run's blocks already have."""
     if isinstance(recording, Run):
         yield from recording.blocks(source, first_sample, end_sample)
         return
-    watches = {name: ShaftObserver(info) for name, info in recording.sources.items()}
+    observers = {name: ShaftObserver(info) for name, info in recording.sources.items()}
     for block in recording.blocks(source, first_sample, end_sample):
-        conditions = watches[block.source].complete(block.conditions, block.samples, driven=False)
+        conditions = observers[block.source].complete(block.conditions, block.samples, driven=False)
         yield block if conditions is block.conditions else replace(block, conditions=conditions)

@@ -22,14 +22,14 @@ from daq_service.scoring.tasks import MonitorSpec, Task
 from daq_service.settings.bundles import load_bundle
 from rigwatch_models.bundles.bundle import Bundle
 from rigwatch_models.bundles.saving import save_bundle
+from rigwatch_models.names import model_hash, model_name
 
 ENDLESS = 1 << 62
 
 
 def _copy_of(run_path: Path, model: str) -> Path:
-    """Its last part is the bundle's name, which a bundle may take from its folder."""
-    name, _, digest = model.rpartition("@")
-    return run_path / BUNDLES_FOLDER / Path(digest).name / Path(name).name
+    """The folder has the bundle's name, because a bundle with no `name` is named after it."""
+    return run_path / BUNDLES_FOLDER / Path(model_hash(model)).name / Path(model_name(model)).name
 
 
 def keep_bundle(bundle: Bundle, folder: Path) -> Path:
@@ -41,23 +41,15 @@ def keep_bundle(bundle: Bundle, folder: Path) -> Path:
 
 
 def attach(run_path: Path, task: Task, first_sample: int) -> None:
-    monitor_spec = task.monitor_spec
-    if monitor_spec.bundle and not (_copy_of(run_path, monitor_spec.model) / "model.yaml").exists():
-        keep_bundle(load_bundle(monitor_spec.bundle), run_path)
-    recipe = json.loads(Codec[MonitorSpec](MonitorSpec).encode(monitor_spec, exclude={"bundle"}))
-    settings = {"recipe": recipe, "groups": task.groups}
-    append_annotation(
-        run_path,
-        Attached(
-            task.key,
-            task.source,
-            monitor_spec.kind,
-            monitor_spec.model,
-            task.names,
-            settings,
-            first_sample,
-        ),
+    spec = task.monitor_spec
+    if spec.bundle and not (_copy_of(run_path, spec.model) / "model.yaml").exists():
+        keep_bundle(load_bundle(spec.bundle), run_path)
+    stored = json.loads(Codec[MonitorSpec](MonitorSpec).encode(spec, exclude={"bundle"}))
+    settings = {"recipe": stored, "groups": task.groups}  # these keys are part of the run format
+    note = Attached(
+        task.key, task.source, spec.kind, spec.model, task.names, settings, first_sample
     )
+    append_annotation(run_path, note)
 
 
 def detach(run_path: Path, task: Task, end_sample: int) -> None:
@@ -70,13 +62,11 @@ def attached_tasks(run_path: Path) -> list[tuple[Task, Ranges]]:
     owned: dict[str, Ranges] = defaultdict(Ranges)
     for note in read_annotations(run_path):
         if isinstance(note, Attached):
-            monitor_spec = load_json(MonitorSpec, dump_json(note.settings["recipe"]))
-            if monitor_spec.kind == "bundle":
-                monitor_spec = replace(
-                    monitor_spec, bundle=str(_copy_of(run_path, monitor_spec.model))
-                )
+            spec = load_json(MonitorSpec, dump_json(note.settings["recipe"]))
+            if spec.traits.trained:
+                spec = replace(spec, bundle=str(_copy_of(run_path, spec.model)))
             groups = tuple(map(tuple, note.settings["groups"]))
-            tasks[note.task] = Task(note.source, monitor_spec, groups, tuple(note.channels))
+            tasks[note.task] = Task(note.source, spec, groups, tuple(note.channels))
             owned[note.task].add(note.first_sample, ENDLESS)
         elif isinstance(note, Detached):
             owned[note.task].remove(note.end_sample, ENDLESS)

@@ -1,6 +1,6 @@
 """Scoring a whole recording without the service, through the same windows and monitors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from daq_service.recording.run import Recording, Run
 from daq_service.recording.shaft_motion import observed_blocks
@@ -8,6 +8,7 @@ from daq_service.scoring.jobs import Job, monitor_for, score_job
 from daq_service.scoring.results import Row
 from daq_service.scoring.slicing import Batch, Slicer
 from daq_service.scoring.tasks import Task
+from rigwatch_drivers.block import Block
 
 BATCH_BYTES = 1 << 21  # enough windows to vectorise over, few enough to stay in the cache
 
@@ -28,16 +29,16 @@ def score_recording(
         ]
         longest = max(monitor.length for monitor in monitors.values())
         end = None if end_sample is None else end_sample + longest - 1
-        for block in observed_blocks(recording, source, first_sample, end):
-            for slicer in slicers:
-                slicer.feed(block)
-                if slicer.held_bytes >= BATCH_BYTES:
-                    yield from _rows(run_id, slicer.take())
+        for batch in cut_batches(observed_blocks(recording, source, first_sample, end), slicers):
+            job = Job.of(batch, 0, len(batch.samples))
+            yield from batch.rows(run_id, score_job(job, batch.samples))
+
+
+def cut_batches(blocks: Iterable[Block], slicers: Sequence[Slicer]) -> Iterator[Batch]:
+    """Each slicer's windows in order. No batch is empty."""
+    for block in blocks:
         for slicer in slicers:
-            yield from _rows(run_id, slicer.take())
-
-
-def _rows(run_id: str, batch: Batch) -> list[Row]:
-    if not batch.contexts:
-        return []
-    return batch.rows(run_id, score_job(Job.of(batch, 0, len(batch.samples)), batch.samples))
+            slicer.feed(block)
+            if slicer.held_bytes >= BATCH_BYTES:
+                yield slicer.take()
+    yield from (slicer.take() for slicer in slicers if slicer.held_bytes)

@@ -1,17 +1,25 @@
 """Which channels of a recording a model reads, when no rig file says. Nothing is guessed."""
 
+import math
 from collections.abc import Sequence
+from statistics import median
 
 from daq_service.errors import InputError
 from daq_service.formats.readers.reading import ReadOptions
 from daq_service.recording.run import Recording, Run
+from daq_service.recording.shaft_motion import observed_blocks
 from daq_service.scoring.attachments import attached_tasks
 from daq_service.scoring.tasks import Task, builtin_tasks, bundle_tasks, input_count
 from daq_service.settings.bundles import load_bundle
 from rigwatch_drivers.block import SourceInfo
 from rigwatch_models.bundles.bundle import Bundle
+from rigwatch_models.diagnostics.diagnosis import MIN_TURNS, window_turns
 from rigwatch_models.diagnostics.machine import Machine
+from rigwatch_models.names import split_channels
 
+MIN_RATE_HZ = 100.0
+LONGEST_TURNS = 100.0  # more turns separate lines better, until changes of speed blur them
+LOOK_AHEAD_TURNS = 1000.0
 _KIND_OF_UNIT = {"A": "current", "mA": "current", "V": "voltage", "mV": "voltage"}
 
 
@@ -49,13 +57,13 @@ def replay_tasks(
 
 
 def _suited(recording: Recording, bundle: Bundle, info: SourceInfo) -> list[str]:
-    """What the model read when the run was recorded; else its own inputs, or ones like them."""
+    """The channels that the model read during the run; else its own inputs, or similar ones."""
     names = [channel.name for channel in info.channels]
     width = input_count(bundle)
     own = [wanted.name for wanted in bundle.spec.inputs]
     if isinstance(recording, Run):
         watched = [
-            joined.split("+")
+            split_channels(joined)
             for task, _ in attached_tasks(recording.path)
             if task.monitor_spec.model == bundle.id
             for joined in task.names
@@ -74,3 +82,60 @@ def _suited(recording: Recording, bundle: Bundle, info: SourceInfo) -> list[str]
         f"{recording.name}: holds the channels {', '.join(sorted(everywhere)[:12])}, and the "
         f"model takes {width}; say which with --channel"
     )
+
+
+def _lowest_rpm(recording: Recording, info: SourceInfo, machine: Machine) -> float | None:
+    """The speed whose windows divide a file's first stretch evenly. A run keeps its windows."""
+    if isinstance(recording, Run):
+        return None
+    samples, speeds = 0, []
+    for block in observed_blocks(recording, info.name):
+        if samples and block.first_sample == block.stretch_start:
+            break
+        samples += block.samples.shape[1]
+        if speed_rpm := block.conditions.speed_rpm or machine.speed_rpm:
+            speeds.append(speed_rpm)
+            if samples / info.sample_rate_hz * speed_rpm / 60 > LOOK_AHEAD_TURNS:
+                break
+    if not speeds:
+        raise InputError(
+            f"{recording.name}: the shaft speed is not known; give --rpm, "
+            "or --tachometer with a channel that holds pulses"
+        )
+    seconds = samples / info.sample_rate_hz
+    turns = seconds * median(speeds) / 60
+    if turns < MIN_TURNS:
+        raise InputError(
+            f"{recording.name}: {seconds:.3g} s at {median(speeds):g} rpm is {turns:.1f} turns, "
+            f"and a diagnosis needs {MIN_TURNS:g}; check --rate and --rpm, or record longer"
+        )
+    longest = max(LONGEST_TURNS, window_turns(machine))
+    return 60 * window_turns(machine) * math.ceil(turns / longest) / seconds
+
+
+def diagnosis_tasks(recording: Recording, machine: Machine | None) -> tuple[list[Task], list[str]]:
+    """The built-in monitors, and notes on what they cannot judge."""
+    tasks, notes = [], []
+    sources = [i for i in recording.sources.values() if i.sample_rate_hz >= MIN_RATE_HZ]
+    if not sources:
+        raise InputError(
+            f"{recording.name}: nothing is sampled at {MIN_RATE_HZ:g} Hz or more, so there "
+            "is no vibration or current to diagnose; check --rate"
+        )
+    channels = [channel for info in sources for channel in info.channels]
+    vibration = {channel.name for channel in channels if channel.kind == "accelerometer"}
+    described = machine and (machine.bearings or machine.gears)
+    if vibration and not described:
+        notes.append("no bearing or gear fault was sought; give --bearing or --rig")
+    elif described and not vibration:
+        notes.append("no channel is taken for an accelerometer; name one with --channel")
+    for info in sources:
+        judged = any(
+            task.monitor_spec.traits.judges_parts for task in builtin_tasks(info, machine, None)
+        )
+        lowest_rpm = _lowest_rpm(recording, info, machine) if machine and judged else None
+        tasks += builtin_tasks(info, machine, lowest_rpm)
+    for name, bearing in machine.bearings.items() if machine else ():
+        if bearing.channels and not vibration & set(bearing.channels):
+            notes.append(f"bearing {name} was not judged: none of its channels is here")
+    return tasks, notes

@@ -1,6 +1,5 @@
 """A whole recording through the built-in monitors, summed up over its windows."""
 
-import math
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, MutableSequence
@@ -11,18 +10,15 @@ from typing import Any
 from daq_service.errors import InputError
 from daq_service.formats.readers.reading import Snapshots
 from daq_service.recording.run import Recording, Run
-from daq_service.recording.shaft_motion import observed_blocks
 from daq_service.scoring.batch import score_recording
+from daq_service.scoring.choosing import diagnosis_tasks
 from daq_service.scoring.results import Row
-from daq_service.scoring.tasks import Task, builtin_tasks
-from rigwatch_drivers.block import Block, SourceInfo
-from rigwatch_models.diagnostics.diagnosis import MIN_TURNS, window_turns
+from daq_service.scoring.tasks import Task
+from rigwatch_drivers.block import Block
 from rigwatch_models.diagnostics.machine import Machine
-from rigwatch_models.monitor import Finding, Result
+from rigwatch_models.monitor import Finding, MonitorKind, Result
+from rigwatch_models.monitor_kinds import TRAITS
 
-MIN_RATE_HZ = 100.0
-LONGEST_TURNS = 100.0  # more turns part lines better, until the speed's wander blurs them
-LOOK_AHEAD_TURNS = 1000.0
 CONFIRM_WITHIN = 3  # a finding needs a second one within this many windows
 CONVINCING = 2.0  # or this strength
 
@@ -63,7 +59,7 @@ class WithTachometer:
 def plot_rank(row: Row) -> tuple[bool, float]:
     """Ranks the windows that a plot could show."""
     strength = max((finding.strength for finding in row.result.findings), default=0.0)
-    return row.kind == "diagnostics", strength
+    return TRAITS[row.kind].judges_parts, strength
 
 
 def _numbers() -> MutableSequence[float]:
@@ -76,7 +72,7 @@ class RepeatedFinding:
 
     strongest: Finding
     last: tuple[int, int]  # the window's number among those judged, and its first sample
-    confirmed_from: int | None = None  # the first sample that chance does not explain
+    confirmed_from: int | None = None  # the first sample of the window that confirmed it
     strengths: MutableSequence[float] = field(default_factory=_numbers)
 
     def add(self, window: int, first_sample: int, finding: Finding) -> None:
@@ -90,7 +86,7 @@ class RepeatedFinding:
         self.strongest = max(self.strongest, finding, key=lambda each: each.strength)
 
     def since(self, judged: int) -> int | None:
-        """A short recording has no room for a second sighting, and little for chance."""
+        """Where the fault begins, if confirmed. In a short recording, one window is enough."""
         if self.confirmed_from is None and judged < CONFIRM_WITHIN:
             return self.last[1]
         return self.confirmed_from
@@ -127,12 +123,9 @@ class ChannelDiagnosis:
 @dataclass(slots=True)
 class RecordingDiagnosis:
     recording: Recording
-    watched: dict[tuple[str, str], ChannelDiagnosis] = field(
-        default_factory=dict
-    )  # by channel and kind
-    plotted_windows: dict[str, Row] = field(
-        default_factory=dict
-    )  # each accelerometer's best window
+    # By channel and monitor kind.
+    watched: dict[tuple[str, MonitorKind], ChannelDiagnosis] = field(default_factory=dict)
+    plotted_windows: dict[str, Row] = field(default_factory=dict)  # each accelerometer's best
     notes: list[str] = field(default_factory=list)
 
     def _file_at(self, source: str, sample: int) -> str | None:
@@ -157,7 +150,7 @@ class RecordingDiagnosis:
             for (fault, part), seen in watched.sightings.items():
                 if (first := seen.since(watched.statuses["ok"])) is None:
                     notes.append(
-                        f"{name}: {len(seen.strengths)} weak, isolated window(s) were set aside"
+                        f"{name}: {len(seen.strengths)} weak, isolated window(s) were ignored"
                     )
                     continue
                 findings.append(
@@ -183,85 +176,31 @@ class RecordingDiagnosis:
         }
 
 
-def _lowest_rpm(recording: Recording, info: SourceInfo, machine: Machine) -> float | None:
-    """The speed whose windows share out the first unbroken stretch evenly. A run's stay as live."""
-    if isinstance(recording, Run):
-        return None
-    samples, speeds = 0, []
-    for block in observed_blocks(recording, info.name):
-        if samples and block.first_sample == block.stretch_start:
-            break
-        samples += block.samples.shape[1]
-        if speed_rpm := block.conditions.speed_rpm or machine.speed_rpm:
-            speeds.append(speed_rpm)
-            if samples / info.sample_rate_hz * speed_rpm / 60 > LOOK_AHEAD_TURNS:
-                break
-    if not speeds:
-        raise InputError(
-            f"{recording.name}: the shaft speed is not known; give --rpm, "
-            "or --tachometer with a channel that holds pulses"
-        )
-    seconds = samples / info.sample_rate_hz
-    turns = seconds * median(speeds) / 60
-    if turns < MIN_TURNS:
-        raise InputError(
-            f"{recording.name}: {seconds:.3g} s at {median(speeds):g} rpm is {turns:.1f} turns, "
-            f"and a diagnosis needs {MIN_TURNS:g}; check --rate and --rpm, or record longer"
-        )
-    longest = max(LONGEST_TURNS, window_turns(machine))
-    return 60 * window_turns(machine) * math.ceil(turns / longest) / seconds
-
-
-def _tasks(survey: RecordingDiagnosis, machine: Machine | None) -> Iterator[Task]:
-    sources = [i for i in survey.recording.sources.values() if i.sample_rate_hz >= MIN_RATE_HZ]
-    if not sources:
-        raise InputError(
-            f"{survey.recording.name}: nothing is sampled at {MIN_RATE_HZ:g} Hz or more, so there "
-            "is no vibration or current to diagnose; check --rate"
-        )
-    channels = [channel for info in sources for channel in info.channels]
-    vibration = {channel.name for channel in channels if channel.kind == "accelerometer"}
-    described = machine and (machine.bearings or machine.gears)
-    if vibration and not described:
-        survey.notes.append("no bearing or gear fault was sought; give --bearing or --rig")
-    elif described and not vibration:
-        survey.notes.append("no channel is taken for an accelerometer; name one with --channel")
-    for info in sources:
-        tasks = builtin_tasks(info, machine, None)
-        diagnosed = [task for task in tasks if task.monitor_spec.kind == "diagnostics"]
-        if machine and diagnosed:
-            tasks = builtin_tasks(info, machine, _lowest_rpm(survey.recording, info, machine))
-        yield from tasks
-    for name, bearing in machine.bearings.items() if machine else ():
-        if bearing.channels and not vibration & set(bearing.channels):
-            survey.notes.append(f"bearing {name} was not judged: none of its channels is here")
-
-
 def diagnose_recording(
     recording: Recording, machine: Machine | None, advance: Callable[[], None] = lambda: None
 ) -> RecordingDiagnosis:
-    survey = RecordingDiagnosis(recording)
-    tasks = list(_tasks(survey, machine))
+    tasks, notes = diagnosis_tasks(recording, machine)
+    diagnosis = RecordingDiagnosis(recording, notes=notes)
     for task in tasks:
         for name in task.names:
-            survey.watched[name, task.monitor_spec.kind] = ChannelDiagnosis(task)
+            diagnosis.watched[name, task.monitor_spec.kind] = ChannelDiagnosis(task)
     for row in score_recording(recording, tasks):
-        watched = survey.watched[row.channel, row.kind]
+        watched = diagnosis.watched[row.channel, row.kind]
         watched.add(row.first_sample, row.result)
-        if (
-            row.result.status == "ok"
-            and watched.task.monitor_spec.sensors[0].kind == "accelerometer"
-        ):
-            survey.plotted_windows[row.channel] = max(
-                survey.plotted_windows.get(row.channel, row), row, key=plot_rank
-            )
+        sensor = watched.task.monitor_spec.sensors[0]
+        if row.result.status == "ok" and sensor.kind == "accelerometer":
+            best = diagnosis.plotted_windows.get(row.channel, row)
+            diagnosis.plotted_windows[row.channel] = max(best, row, key=plot_rank)
         advance()
-    if not any(watched.statuses for watched in survey.watched.values()):
+    if not any(watched.statuses for watched in diagnosis.watched.values()):
         raise InputError(
             f"{recording.name}: too short for one window (1 s for indicators); "
             "check --rate, or record longer"
         )
-    for (name, kind), watched in survey.watched.items():
-        if kind == "diagnostics" and not watched.statuses["ok"]:
-            survey.notes.append(f"{name}: no window could be judged, so no finding means nothing")
-    return survey
+    for (name, kind), watched in diagnosis.watched.items():
+        if TRAITS[kind].judges_parts and not watched.statuses["ok"]:
+            diagnosis.notes.append(
+                f"{name}: no window could be analysed. "
+                "This does not show that the machine is healthy"
+            )
+    return diagnosis

@@ -1,4 +1,4 @@
-"""Windows to results. A faulty sensor, a stopped shaft or a ramp never reaches a model."""
+"""Windows to results. A monitor sees only the windows that its traits allow."""
 
 import logging
 import math
@@ -7,19 +7,14 @@ from functools import lru_cache
 
 import numpy as np
 
-from daq_service.processes.json_codec import Codec
-from daq_service.scoring.slicing import Batch, WindowContext
+from daq_service.scoring.slicing import Batch, WindowContext, as_windows
 from daq_service.scoring.tasks import MonitorSpec
+from daq_service.scoring.validity import SETTLING, rejections
 from rigwatch_drivers.block import Samples
-from rigwatch_models.monitor import SPEED_POINTS, Monitor, Result, Windows
-from rigwatch_models.signal.sensor_checks import sensor_faults
+from rigwatch_models.monitor import Monitor, Result, Windows
 
 log = logging.getLogger(__name__)
 
-RECIPES: Codec[MonitorSpec] = Codec(MonitorSpec)
-
-_STOPPED = Result("stopped")
-_SETTLING = Result("settling")
 _NOT_FINITE = Result("error", detail="the model's output is not a finite number")
 
 
@@ -45,68 +40,30 @@ class Job:
 
 
 @lru_cache(maxsize=32)
-def _monitor(monitor_spec: bytes) -> Monitor:
-    return RECIPES.decode(monitor_spec).build()
-
-
 def monitor_for(monitor_spec: MonitorSpec) -> Monitor:
-    return _monitor(RECIPES.encode(monitor_spec))
+    return monitor_spec.build()
 
 
 def score_job(job: Job, samples: Samples) -> list[Result]:
     """One result for each window, whatever the model does."""
-    monitor_spec = job.monitor_spec
+    spec, traits = job.monitor_spec, job.monitor_spec.traits
     contexts = [job.contexts[index] for index in job.context_of]
-    verdicts = _withheld(monitor_spec, samples, contexts)
-    # Indicators describe any signal, and order tracking is meant for ramps.
+    rejected = rejections(samples, contexts, spec.sensors, spec.sample_rate_hz)
     wanted = [
         index
-        for index, verdict in enumerate(verdicts)
-        if verdict is None
-        or (monitor_spec.kind == "diagnostics" and verdict is _SETTLING)
-        or monitor_spec.kind in ("indicators", "currents")
+        for index, why in enumerate(rejected)
+        if why is None or not (traits.needs_settled if why is SETTLING else traits.needs_running)
     ]
-    answers: dict[int, Result] = {}
+    results = [why or _NOT_FINITE for why in rejected]
     if wanted:
-        tracks = np.empty((len(job.contexts), SPEED_POINTS))
-        for track, context in zip(tracks, job.contexts, strict=True):
-            track[:] = context.speed_track_rpm or context.conditions.speed_rpm
-        loads = np.array([context.conditions.load_percent for context in contexts], np.float64)
-        windows = Windows(samples, tracks[list(job.context_of)], loads)
+        windows = as_windows(samples, contexts)
         if len(wanted) < len(windows):
             windows = windows.take(np.array(wanted))
-        answers = dict(zip(wanted, _attempt(monitor_spec, windows), strict=True))
-    results = []
-    for index, verdict in enumerate(verdicts):
-        answer = answers.get(index)
-        if answer is None:
-            results.append(verdict or _NOT_FINITE)
-        elif verdict is None or monitor_spec.kind == "diagnostics":
-            results.append(answer)
-        else:
-            results.append(replace(verdict, indicators=answer.indicators))
+        for index, answer in zip(wanted, _attempt(spec, windows), strict=True):
+            # A monitor that describes any signal adds its indicators, and the status stays.
+            why = None if traits.needs_running else rejected[index]
+            results[index] = replace(why, indicators=answer.indicators) if why else answer
     return results
-
-
-def _withheld(
-    monitor_spec: MonitorSpec, samples: Samples, contexts: list[WindowContext]
-) -> list[Result | None]:
-    seen = [context.conditions for context in contexts]
-    turning = np.array([bool(c.speed_rpm) and not (c.stopped or c.settling) for c in seen])
-    faults = [
-        sensor_faults(samples[:, index], sensor, monitor_spec.sample_rate_hz, turning)
-        for index, sensor in enumerate(monitor_spec.sensors)
-        if index == 0 or sensor.kind != "tachometer"  # diagnostics can do without it
-    ]
-    verdicts: list[Result | None] = []
-    for conditions, *causes in zip(seen, *faults, strict=True):
-        if cause := next(filter(None, causes), None):
-            verdicts.append(Result("sensor_fault", detail=str(cause)))
-        elif conditions.stopped:
-            verdicts.append(_STOPPED)
-        else:
-            verdicts.append(_SETTLING if conditions.settling else None)
-    return verdicts
 
 
 def _attempt(monitor_spec: MonitorSpec, windows: Windows) -> list[Result]:

@@ -1,4 +1,4 @@
-"""Scoring many recordings, in portions that any core or any machine of a cluster can take."""
+"""Scoring many recordings, in chunks that any core or any machine of a cluster can take."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,8 +14,8 @@ from daq_service.scoring.results import Row
 from daq_service.settings.bundles import load_bundle
 from rigwatch_models.memory import keep_freed_memory
 
-PORTION_SAMPLES = 1 << 24  # of all channels together: about a second of work
-POOL_BYTES = 1 << 26  # less is done before a second process has started
+CHUNK_SAMPLES = 1 << 24  # of all channels together: about a second of work
+POOL_BYTES = 1 << 26  # less input is scored before a second process has started
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +40,7 @@ def divide(paths: Sequence[Path], options: ReadOptions, bundle: Path) -> list[Sc
         for source in dict.fromkeys(
             t.source for t in recording_tasks(view, load_bundle(bundle), options)
         ):
-            step = PORTION_SAMPLES // len(view.sources[source].channels)
+            step = CHUNK_SAMPLES // len(view.sources[source].channels)
             chunks += [
                 ScoringChunk(path, options, bundle, source, first, min(first + step, end))
                 for start, end in run.held(source)
@@ -64,8 +64,8 @@ def score_chunk(chunk: ScoringChunk) -> list[Row]:
 
 
 def score_chunks(chunks: Sequence[ScoringChunk], cluster: str | None) -> Iterator[list[Row]]:
-    """The rows of each portion, in order. A cluster's workers must see the same paths."""
-    if cluster is None and sum(map(_bytes_in, {p.path for p in chunks})) < POOL_BYTES:
+    """The rows of each chunk, in order. A cluster's workers must see the same paths."""
+    if cluster is None and sum(map(_bytes_in, {c.path for c in chunks})) < POOL_BYTES:
         return map(score_chunk, chunks)
     return parallel_map(score_chunk, chunks, cluster)
 

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from daq_service.recording.annotations import MonitorKind
-from rigwatch_models.monitor import Result
+from rigwatch_models.monitor import MonitorKind, Result
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from daq_service.scoring.results import Row
 from daq_service.scoring.tasks import Task
 from rigwatch_drivers.block import Block, Conditions, Samples
-from rigwatch_models.monitor import SPEED_POINTS, Result
+from rigwatch_models.monitor import SPEED_POINTS, Result, Windows
 from rigwatch_models.signal.windows import Cutter
 
 _ALONG = np.linspace(0.0, 1.0, SPEED_POINTS)
@@ -25,6 +25,15 @@ class WindowContext:
     time_ns: int
     conditions: Conditions
     speed_track_rpm: tuple[float, ...] | None  # only if the speed changed within the window
+
+
+def as_windows(samples: Samples, contexts: Sequence[WindowContext]) -> Windows:
+    """What a monitor takes, from (windows, inputs, length) and each window's context."""
+    tracks = np.empty((len(contexts), SPEED_POINTS))
+    for track, context in zip(tracks, contexts, strict=True):
+        track[:] = context.speed_track_rpm or context.conditions.speed_rpm
+    loads = np.array([context.conditions.load_percent for context in contexts], np.float64)
+    return Windows(samples, tracks, loads)
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +99,7 @@ class Slicer:
         self.held_bytes = 0
 
     def skip_to(self, first_sample: int) -> None:
-        """Leave what starts before `first_sample` to someone else. Call `take` first."""
+        """Skip the windows that start before `first_sample`. Call `take` first."""
         self._taken = self.frontier = max(self.frontier, first_sample)
 
     def feed(self, block: Block) -> None:

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from daq_service.errors import InputError
-from daq_service.recording.annotations import MonitorKind
 from daq_service.settings.bundles import load_bundle
 from rigwatch_drivers.block import Channel, SourceInfo
 from rigwatch_models.bundles.bundle import Bundle
 from rigwatch_models.diagnostics.machine import Machine
 from rigwatch_models.errors import ModelError
-from rigwatch_models.monitor import Monitor
-from rigwatch_models.monitor_kinds import builtin_id, builtin_monitor, plan_builtins
+from rigwatch_models.monitor import Monitor, MonitorKind
+from rigwatch_models.monitor_kinds import TRAITS, ChannelPlan, MonitorTraits, builtin_id
+from rigwatch_models.names import join_channels
 
 Group = tuple[int, ...]
 
@@ -25,16 +25,19 @@ class MonitorSpec:
     kind: MonitorKind
     model: str  # name@hash
     sample_rate_hz: float
-    sensors: tuple[Channel, ...]  # without their names, so that like channels share a monitor
+    sensors: tuple[Channel, ...]  # without their names, so that similar channels share a monitor
     bundle: str | None = None  # its folder
     machine: Machine | None = None
     lowest_rpm: float | None = None
 
+    @property
+    def traits(self) -> MonitorTraits:
+        return TRAITS[self.kind]
+
     def build(self) -> Monitor:
-        if self.kind != "bundle":
-            return builtin_monitor(
-                self.kind, self.sample_rate_hz, self.sensors, self.machine, self.lowest_rpm
-            )
+        if build := self.traits.build:
+            machine = self.machine or Machine()
+            return build(self.sample_rate_hz, self.sensors, machine, self.lowest_rpm)
         bundle = load_bundle(self.bundle or "")
         if bundle.id != self.model:
             raise ModelError(f"{self.bundle}: no longer holds {self.model}; put that bundle back")
@@ -43,7 +46,7 @@ class MonitorSpec:
 
 @dataclass(frozen=True, slots=True)
 class Task:
-    """One monitor on like channels of one source. Their windows are scored in one batch."""
+    """One monitor on similar channels of one source. Their windows are scored in one batch."""
 
     source: str
     monitor_spec: MonitorSpec
@@ -56,17 +59,19 @@ class Task:
         return f"{self.monitor_spec.model}/{channels[:12]}"
 
 
-def _gather(
+def _by_sensors(
     info: SourceInfo, rows: Iterable[tuple[Sequence[int], Sequence[int]]]
 ) -> list[tuple[tuple[Channel, ...], tuple[Group, ...], tuple[str, ...]]]:
-    """Sorts (inputs, reported inputs) by their sensors. Gives the sensors, groups and names."""
+    """Groups (inputs, named inputs) by their sensors. Returns the sensors, groups and names."""
     alike: dict[tuple[Channel, ...], dict[Group, str]] = defaultdict(dict)
     for inputs, reported in rows:
         channels = [info.channels[index] for index in inputs]
         sensors = tuple(
             Channel("", c.kind, c.unit, c.full_scale, c.pulses_per_rev) for c in channels
         )
-        alike[sensors][tuple(inputs)] = "+".join(info.channels[index].name for index in reported)
+        alike[sensors][tuple(inputs)] = join_channels(
+            info.channels[index].name for index in reported
+        )
     return [(sensors, tuple(named), tuple(named.values())) for sensors, named in alike.items()]
 
 
@@ -96,15 +101,13 @@ def bundle_tasks(bundle: Bundle, info: SourceInfo, channels: Sequence[str]) -> l
     indices = [index_of[name] for name in channels]
     groups = [indices[at : at + width] for at in range(0, len(indices), width)]
     tasks = []
-    for sensors, inputs, names in _gather(info, zip(groups, groups, strict=True)):
+    for sensors, inputs, names in _by_sensors(info, zip(groups, groups, strict=True)):
         try:
             bundle.monitor(info.sample_rate_hz, sensors)
         except ModelError as error:
             raise InputError(f"channel {names[0]}: {error}") from None
-        monitor_spec = MonitorSpec(
-            "bundle", bundle.id, info.sample_rate_hz, sensors, str(bundle.folder)
-        )
-        tasks.append(Task(info.name, monitor_spec, inputs, names))
+        spec = MonitorSpec("bundle", bundle.id, info.sample_rate_hz, sensors, str(bundle.folder))
+        tasks.append(Task(info.name, spec, inputs, names))
     return tasks
 
 
@@ -112,21 +115,25 @@ def builtin_tasks(
     info: SourceInfo, machine: Machine | None, lowest_rpm: float | None
 ) -> list[Task]:
     """Indicators for every channel, and what else the sensors and the machine allow."""
-    planned = plan_builtins(info.channels, machine)
     tasks = []
     # Indicators come last: a run that has them attached is known to have all its monitors.
-    for kind in sorted({kind for kind, _, _ in planned}, key=lambda k: (k == "indicators", k)):
-        views: dict[Machine | None, list[tuple[Group, Group]]] = defaultdict(list)
-        for inputs, reported in (row[1:] for row in planned if row[0] == kind):
+    for kind, traits in sorted(TRAITS.items(), key=lambda item: item[1].every_channel):
+        views: dict[Machine | None, ChannelPlan] = defaultdict(list)
+        for inputs, reported in traits.plan(info.channels, machine or Machine()):
             view = machine
-            if machine and kind == "diagnostics" and len(reported) == 1:
+            if machine and traits.judges_parts and len(reported) == 1:
                 view = machine.seen_from(info.channels[reported[0]].name)
             views[view].append((inputs, reported))
-        model = builtin_id(kind, machine)
         for view, rows in views.items():
-            for sensors, groups, names in _gather(info, rows):
-                monitor_spec = MonitorSpec(
-                    kind, model, info.sample_rate_hz, sensors, None, view, lowest_rpm
+            for sensors, groups, names in _by_sensors(info, rows):
+                spec = MonitorSpec(
+                    kind,
+                    builtin_id(kind, machine),
+                    info.sample_rate_hz,
+                    sensors,
+                    None,
+                    view,
+                    lowest_rpm,
                 )
-                tasks.append(Task(info.name, monitor_spec, groups, names))
+                tasks.append(Task(info.name, spec, groups, names))
     return tasks

@@ -29,12 +29,12 @@ RESULTS: Codec[list[Result]] = Codec(list[Result])
 
 
 def main() -> None:
-    hire = WORKER_LAUNCHES.decode(orders())
+    launch = WORKER_LAUNCHES.decode(orders())
     when_released(lambda: os._exit(0))
     if sys.platform != "win32":
         os.nice(NICENESS)
     keep_freed_memory()
-    socket = connect(zmq.DEALER, QUEUE, hire.endpoint, hire.identity.encode())
+    socket = connect(zmq.DEALER, QUEUE, launch.endpoint, launch.identity.encode())
     results: list[Result] = []  # the first, empty answer says that the worker is ready
     while True:
         socket.send(RESULTS.encode(results))

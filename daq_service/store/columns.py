@@ -27,11 +27,6 @@ ESTIMATE_COLUMNS = (
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def model_name(model: str) -> str:
-    """`name` of `name@hash`."""
-    return model.rsplit("@", 1)[0]
-
-
 def moment_text(moment: datetime) -> str:
     """As SQLite's views give it. The space keeps comparisons with `datetime('now')` right."""
     return moment.astimezone(UTC).isoformat(" ", "microseconds")
@@ -42,7 +37,7 @@ def utc_text(time_ns: int) -> str:
 
 
 def window_fields(row: Row) -> dict[str, Any]:
-    """The columns that differ from one window of a monitor to the next, but for the time."""
+    """The columns that differ from one window of a monitor to the next, except the time."""
     result = row.result
     trusted = result.status == "ok"
     return {

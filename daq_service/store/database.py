@@ -28,7 +28,7 @@ __all__ = ["Store", "StoreError", "UnusableDatabase"]
 ROLL_UP_S = 60.0
 ROLL_UP_ROWS = 100_000
 
-# Long jobs are cut into transactions of this many rows, so that live results get their turn.
+# Long jobs are cut into transactions of this many rows, so that live results do not wait long.
 _RECORDS_AT_ONCE = 2000
 _DELETED_AT_ONCE = 20_000
 
@@ -54,7 +54,7 @@ class Store:
         self.close()
 
     def write(self, rows: Sequence[Row], scored: Sequence[Scored] = ()) -> None:
-        """Both or neither. Of two rows with one key, the first stays."""
+        """In one transaction. Of two rows with one key, the first stays."""
         with self.link.writing() as connection:
             self._stale |= add_rows(connection, rows)
             add_spans(connection, scored)
@@ -89,7 +89,7 @@ class Store:
         self.index_edits(run)
 
     def index_edits(self, run: Run) -> None:
-        """What may change after a run has ended: people's edits, and the spans that are gone."""
+        """What may change after a run has ended: people's edits, and the deleted samples."""
         edits = [note for note in run.annotations() if isinstance(note, Edit)]
         gaps = run.gaps()
         with self.link.writing() as connection:
@@ -139,7 +139,7 @@ class Store:
                     connection.execute(delete(table).where(table.c.run_id == run_id))
 
     def _delete_all(self, table: Table, which: ColumnElement[bool]) -> None:
-        """`which` fixes the first column of the key; the second orders the instalments."""
+        """`which` fixes the first column of the key; the second orders the partial deletions."""
         order = list(table.primary_key)[1]
         while True:
             with self.link.writing() as connection:

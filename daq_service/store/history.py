@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, bindparam, text
 
 from daq_service.recording.annotations import AlarmChange
-from daq_service.store.columns import model_name, moment_text
+from daq_service.store.columns import moment_text
 from daq_service.store.database import Store
 from daq_service.store.quantities import QuantityNames
 from daq_service.store.rollups import MINUTE_NS, MINUTE_S, WITHHELD
@@ -31,6 +31,8 @@ from daq_service.store.trends import (
     raw_trend,
     rolled_trend,
 )
+from rigwatch_models.monitor_kinds import TRAITS
+from rigwatch_models.names import model_name
 
 Fields = dict[str, Any]
 
@@ -149,7 +151,7 @@ class History:
                     ) page
                 )
             ORDER BY first_sample""")
-        for series in self.series(run_id=run_id, kind="bundle"):
+        for series in self._series_of(run_id, "estimates"):
             after = -1
             while True:
                 with self._store.link.reading() as connection:
@@ -170,7 +172,7 @@ class History:
         """
         truths = {step["step"]: step for step in self.steps(run_id)}
         summaries = self._summaries(
-            partial(summarise_steps, outside=outside_steps), run_id, "bundle"
+            partial(summarise_steps, outside=outside_steps), run_id, "estimates"
         )
         for summary in summaries:
             truth = truths.get(summary["step"], {})
@@ -187,7 +189,7 @@ class History:
 
     def findings(self, run_id: str) -> list[Fields]:
         """One for each channel, part and fault, strongest first."""
-        found = self._summaries(summarise_findings, run_id, "diagnostics", "currents")
+        found = self._summaries(summarise_findings, run_id, "findings")
         return sorted(found, key=lambda finding: -finding["strength"])
 
     def sample(self, series_id: int, quantity: str) -> list[Value]:
@@ -300,10 +302,13 @@ class History:
         (found,) = self._ask(f"{query} WHERE id IN :ids", ids=ids or [0])
         return found["a"] or 0, found["z"] or 0
 
+    def _series_of(self, run_id: str, table: str) -> list[Fields]:
+        return [s for s in self.series(run_id=run_id) if table in TRAITS[s["kind"]].tables]
+
     def _summaries(
-        self, summarise: Callable[[Connection, int], list[Fields]], run_id: str, *kinds: str
+        self, summarise: Callable[[Connection, int], list[Fields]], run_id: str, table: str
     ) -> list[Fields]:
-        chosen = [series for series in self.series(run_id=run_id) if series["kind"] in kinds]
+        chosen = self._series_of(run_id, table)
         self._store.refresh([series["id"] for series in chosen])
         with self._store.link.reading() as connection:
             return [

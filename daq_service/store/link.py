@@ -50,7 +50,7 @@ class DatabaseLink:
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        """One transaction. Threads take turns here, where waiting is fair and cannot deadlock."""
+        """One transaction. Threads wait for a lock here, which is fair and cannot deadlock."""
         if not self._writer.acquire(timeout=3 * PATIENCE_S):
             raise StoreError(f"database {self.name}: an earlier write has not finished")
         try:
@@ -108,7 +108,7 @@ def put(connection: Connection, table: Table, rows: list[dict[str, Any]], *updat
 
 
 def _parse(address: str) -> URL:
-    # A URL that does not parse is not shown: there is no telling where its password is.
+    # A URL that does not parse is not shown: its password cannot be found and hidden.
     wrong = UnusableDatabase(
         "The `database` URL is not valid. Write sqlite:///PATH or "
         "postgresql://USER:PASSWORD@HOST:PORT/NAME, with an @ in the password as %40."
@@ -125,7 +125,7 @@ def _parse(address: str) -> URL:
         raise wrong from None
     if url.get_backend_name() not in ("postgres", "postgresql"):
         raise wrong
-    if address.split(":", 2)[-1].count("@") > 1:  # the password's end would pass for the host
+    if address.split(":", 2)[-1].count("@") > 1:  # part of the password would be read as the host
         raise wrong
     return url.set(drivername="postgresql+psycopg")
 
@@ -189,7 +189,7 @@ def _postgresql_engine(url: URL) -> Engine:
         connection.execute(f"SET lock_timeout = '{PATIENCE_S}s'")
         # Compiling takes longer than any of our queries runs.
         connection.execute("SET jit = off")
-        # It takes a run that it has no statistics of for a few rows, and would sort them all.
+        # Without statistics of a run, PostgreSQL expects few rows and would sort them all.
         connection.execute("SET enable_bitmapscan = off")
         connection.commit()
 

@@ -9,7 +9,7 @@ from daq_service.store.errors import UnusableDatabase
 from daq_service.store.link import DatabaseLink
 from daq_service.store.views import create_views, drop_views
 
-# The newest revision in migrations/. Knowing it spares every start the import of Alembic.
+# The newest revision in migrations/. Knowing it lets a start skip the import of Alembic.
 HEAD = "0001"
 VERSION_TABLE = "rigwatch_version"
 MIGRATIONS = Path(__file__).with_name("migrations")

@@ -31,7 +31,7 @@ def add_records(connection: Connection, run_id: str, records: Iterable[Storable]
 
 
 def replace_edits(connection: Connection, run_id: str, edits: Sequence[Edit]) -> None:
-    """Store what the edits come to, for the run and for each of its steps."""
+    """Store the combined effect of the edits, for the run and for each of its steps."""
     log, corrections = tables.step_log.c, tables.corrections
     connection.execute(delete(corrections).where(corrections.c.run_id == run_id))
     steps = connection.execute(select(log.step, log.repeat).where(log.run_id == run_id).distinct())

@@ -34,7 +34,7 @@ def sample_windows(
     """`columns` and then the quantity, of the steps in `counts`: all their windows, or a sample.
 
     The sample is a short stretch of every few minutes. Its place in the minute is scrambled, so
-    that it cannot fall in with the period of a speed profile.
+    that it cannot match the period of a speed profile.
     """
     if not counts:
         return []
@@ -48,23 +48,23 @@ def sample_windows(
         {"id": series_id},
     )
     chance = np.random.default_rng(0)
-    owed = dict.fromkeys(counts, 1.0)  # the windows that each step's sample is short of
+    lacking = dict.fromkeys(counts, 1.0)  # the windows that each step's sample still needs
     stretches = []
     for step, first, last, windows in minutes:
         if step not in counts:
             continue
         if thin and counts[step] > allowed:
-            owed[step] += windows * allowed / counts[step]
-            if not (taken := min(math.floor(owed[step]), windows)):
+            lacking[step] += windows * allowed / counts[step]
+            if not (taken := min(math.floor(lacking[step]), windows)):
                 continue
-            owed[step] -= taken
+            lacking[step] -= taken
             hop = (last - first) / max(windows - 1, 1)
             first += math.floor(chance.integers(windows - taken + 1) * hop)
             last = first + math.ceil((taken - 1) * hop)
         stretches.append(f"({step}, {first}, {last})")
     inside = """w.series_id = :id AND w.first_sample BETWEEN s.first_sample AND s.last_sample
         AND COALESCE(w.step, 0) = s.step"""
-    # Each database's way of saying: look the stretches up one by one, whatever you estimate.
+    # This makes each database look up the stretches one by one, whatever its planner estimates.
     joined = (
         f"windows w WHERE {inside}"
         if connection.dialect.name == "sqlite"

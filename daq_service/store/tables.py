@@ -175,7 +175,7 @@ step_log = _table(
     *_optional(Words, "name", "specimen", "label"),
 )
 
-# What people's edits come to. Null leaves the recorded value in force; empty text erases it.
+# The effect of people's edits. Null keeps the recorded value; empty text erases it.
 corrections = _table(
     "corrections",
     _key("run_id"),

@@ -41,7 +41,7 @@ def quantity_sql(quantity: str) -> str:
 def minutes_between(
     connection: Connection, ids: list[int], start_ns: int, end_ns: int
 ) -> list[tuple[int, int, int]]:
-    """(series, first sample, last sample) around a time span. It stands in for an index on time."""
+    """(series, first sample, last sample) around a time span. It replaces an index on time."""
     minutes = "series_id IN :ids AND bucket BETWEEN :first AND :last"
     query = text(f"""
         SELECT series_id, MIN(first_sample), MAX(last_sample) FROM (

@@ -14,6 +14,7 @@ from daq_service.web.metrics import CONTENT_TYPE, faults_of, render_metrics
 from daq_service.web.sharing import JsonResponse, Shared
 from daq_service.web.signals import SPECTRUM_S, SignalView, signal_view, wavelet_image
 from rigwatch_models.bundles.spec import BundleSpec
+from rigwatch_models.names import split_channels
 from rigwatch_models.training.states import HEALTHY_WORDS
 
 LIVE_LIFE_S = 0.2
@@ -124,7 +125,7 @@ def _latest_signal(service: Service, name: str) -> SignalView | None:
     watching = [
         (bundles[row.model], names.index(name))
         for row in service.latest()
-        if row.model in bundles and name in (names := row.channel.split("+"))
+        if row.model in bundles and name in (names := split_channels(row.channel))
     ]
     windows_s = [bundle.spec.window / bundle.spec.sample_rate_hz for bundle, _ in watching]
     recent = service.recent(name, max([SPECTRUM_S, *(1.01 * each for each in windows_s)]))

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Status = Literal["ok", "unfamiliar", "stopped", "settling", "sensor_fault", "error"]
+MonitorKind = Literal["bundle", "indicators", "currents", "diagnostics"]  # see monitor_kinds.py
 
 SPEED_POINTS = 16
 

@@ -1,64 +1,89 @@
-"""The monitors that run without a model: which channels each reads, and how it is built."""
+"""Each kind of monitor: which channels it reads, how it is built, and how it is treated."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 from rigwatch_models.diagnostics.currents import Currents
 from rigwatch_models.diagnostics.diagnosis import Diagnosis
 from rigwatch_models.diagnostics.indicators import Indicators
 from rigwatch_models.diagnostics.machine import Machine
-from rigwatch_models.monitor import Monitor, Sensor
+from rigwatch_models.monitor import Monitor, MonitorKind, Sensor
+from rigwatch_models.names import model_id
 
-Kind = Literal["indicators", "currents", "diagnostics"]
-Inputs = tuple[int, ...]
+Inputs = tuple[int, ...]  # indices of a source's sensors
+ChannelPlan = list[tuple[Inputs, Inputs]]  # for each row: what it reads, and what it is named after
 
 REVISION = 1  # raise it when a monitor's results change, so that their rows get a new key
 
 
-def plan_builtins(
-    sensors: Sequence[Sensor], machine: Machine | None
-) -> list[tuple[Kind, Inputs, Inputs]]:
-    """(kind, the sensors it reads, those its rows are named after) for one source.
+@dataclass(frozen=True, slots=True)
+class MonitorTraits:
+    tables: tuple[Literal["estimates", "indicators", "findings"], ...]  # where its results go
+    # It takes the rate, the sensors, the machine and the lowest speed. A trained model has none,
+    # because it is loaded from its bundle.
+    build: Callable[[float, Sequence[Sensor], Machine, float | None], Monitor] | None = None
+    plan: Callable[[Sequence[Sensor], Machine], ChannelPlan] = lambda sensors, machine: []
+    machine_keys: set[str] | None = None  # those that its results depend on; None is all
+    needs_running: bool = True  # it is not run on a stopped shaft or a faulty sensor
+    needs_settled: bool = True  # it is not run on a ramp
+    every_channel: bool = False  # it runs on each channel of each source
+    judges_parts: bool = False  # it looks for faults of the machine's parts, over whole turns
+    slow: bool = False  # its windows wait behind those of other monitors
 
-    Current sensors are taken three at a time, in order, as the phases of a motor.
-    """
-
-    def of_kind(kind: str) -> Inputs:
-        return tuple(index for index, sensor in enumerate(sensors) if sensor.kind == kind)
-
-    currents = of_kind("current")
-    motors = [currents[first : first + 3] for first in range(0, len(currents) - 2, 3)]
-    plan: list[tuple[Kind, Inputs, Inputs]] = [
-        ("indicators", (index,), (index,)) for index in range(len(sensors))
-    ]
-    plan += [("currents", phases, phases) for phases in motors]
-    tachometer = of_kind("tachometer")[:1]
-    if machine and (machine.gears or machine.bearings):
-        plan += [("diagnostics", (i, *tachometer), (i,)) for i in of_kind("accelerometer")]
-    if machine and machine.motor_poles:
-        plan += [("diagnostics", (*phases, *tachometer), phases) for phases in motors]
-    return plan
+    @property
+    def trained(self) -> bool:
+        return self.build is None
 
 
-def builtin_monitor(
-    kind: Kind,
-    sample_rate_hz: float,
-    sensors: Sequence[Sensor],
-    machine: Machine | None,
-    lowest_rpm: float | None = None,
-) -> Monitor:
-    """`sensors` are the inputs that the plan gave. `lowest_rpm` sets the diagnostics' window."""
-    machine = machine or Machine()
-    if kind == "indicators":
-        return Indicators(sample_rate_hz, sensors[0], machine)
-    if kind == "currents":
-        return Currents(sample_rate_hz, sensors[0])
-    return Diagnosis(sample_rate_hz, sensors, machine, lowest_rpm)
+def _of_kind(sensors: Sequence[Sensor], kind: str) -> Inputs:
+    return tuple(index for index, sensor in enumerate(sensors) if sensor.kind == kind)
 
 
-def builtin_id(kind: Kind, machine: Machine | None) -> str:
-    """name@hash, over what of the machine that kind's results depend on."""
-    used = {"indicators": {"speed_rpm", "zone_limits_mm_s"}, "currents": set()}.get(kind)
-    content = f"{REVISION} {kind} {(machine or Machine()).model_dump_json(include=used)}"
-    return f"{kind}@{hashlib.sha256(content.encode()).hexdigest()[:12]}"
+def _motors(sensors: Sequence[Sensor]) -> list[Inputs]:
+    """Current sensors are taken three at a time, in order, as the phases of a motor."""
+    currents = _of_kind(sensors, "current")
+    return [currents[first : first + 3] for first in range(0, len(currents) - 2, 3)]
+
+
+def _plan_diagnostics(sensors: Sequence[Sensor], machine: Machine) -> ChannelPlan:
+    described = machine.gears or machine.bearings
+    judged: list[Inputs] = [(index,) for index in _of_kind(sensors, "accelerometer") if described]
+    judged += _motors(sensors) if machine.motor_poles else []
+    return [((*inputs, *_of_kind(sensors, "tachometer")[:1]), inputs) for inputs in judged]
+
+
+TRAITS: dict[MonitorKind, MonitorTraits] = {
+    "bundle": MonitorTraits(tables=("estimates",)),
+    "indicators": MonitorTraits(
+        tables=("indicators",),
+        build=lambda rate_hz, sensors, machine, _: Indicators(rate_hz, sensors[0], machine),
+        plan=lambda sensors, _: [((index,), (index,)) for index in range(len(sensors))],
+        machine_keys={"speed_rpm", "zone_limits_mm_s"},
+        needs_running=False,
+        needs_settled=False,
+        every_channel=True,
+    ),
+    "currents": MonitorTraits(
+        tables=("indicators", "findings"),
+        build=lambda rate_hz, sensors, *_: Currents(rate_hz, sensors[0]),
+        plan=lambda sensors, _: [(phases, phases) for phases in _motors(sensors)],
+        machine_keys=set(),
+        needs_running=False,
+        needs_settled=False,
+    ),
+    "diagnostics": MonitorTraits(
+        tables=("indicators", "findings"),
+        build=Diagnosis,
+        plan=_plan_diagnostics,
+        needs_settled=False,  # order tracking is meant for ramps
+        judges_parts=True,
+        slow=True,
+    ),
+}
+
+
+def builtin_id(kind: MonitorKind, machine: Machine | None) -> str:
+    used = (machine or Machine()).model_dump_json(include=TRAITS[kind].machine_keys)
+    return model_id(kind, hashlib.sha256(f"{REVISION} {kind} {used}".encode()).hexdigest())

@@ -126,7 +126,7 @@ def test_a_file_is_read_again_only_when_it_changes(load, tmp_path, monkeypatch):
     assert not np.array_equal(load(HEAD, "a.npy,x,8000").features, first)
 
 
-def test_the_cache_drops_only_old_entries_and_mends_cut_ones(load, tmp_path, monkeypatch):
+def test_the_cache_drops_only_old_entries_and_rewrites_cut_ones(load, tmp_path, monkeypatch):
     monkeypatch.setenv("RIGWATCH_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(cache, "MAX_BYTES", 0)
     (old,) = load(HEAD, "a.npy,x,8000").feature_store.parts

@@ -108,7 +108,7 @@ def _channel(left: Axes, right: Axes, name: str, plotted_window: PlottedWindow) 
     speed = f", {rpm:.0f} rpm" if rpm else ""
     left.set_title(f"{name}, from {context.first_sample / rate_hz:.1f} s{speed}")
     analysis = None
-    if monitor_spec.kind == "diagnostics":
+    if monitor_spec.traits.judges_parts:
         speeds = np.array(context.speed_track_rpm or [stated_rpm or np.nan] * 2)
         monitor = Diagnosis(rate_hz, monitor_spec.sensors, machine, monitor_spec.lowest_rpm)
         analysis = monitor.analyse(plotted_window.samples, speeds)

@@ -9,9 +9,10 @@ from matplotlib.axes import Axes
 from daq_service.recording.steps import RecordedStep
 from daq_service.reports.figures import COLOURS, MARKERS, drawing, embed
 from daq_service.reports.run.steps import last_attempts
-from daq_service.store.columns import model_name
 from daq_service.store.history import Fields, History
 from daq_service.store.trends import Trend
+from rigwatch_models.monitor_kinds import TRAITS
+from rigwatch_models.names import model_name
 
 TREND_POINTS = 400
 MOST_LINES = len(COLOURS)
@@ -36,11 +37,11 @@ def trends(run_id: str, history: History, quantities: list[Fields]) -> Fields | 
     for quantity in _PANELS:
         series = [q for q in quantities if q["quantity"] == quantity and q["kind"] != "currents"]
         if quantity in _OF_THE_RIG:
-            series = sorted(series, key=lambda q: q["kind"] != "indicators")[:1]
+            series = sorted(series, key=lambda q: not TRAITS[q["kind"]].every_channel)[:1]
         lines = [
             (
                 f"{q['channel']}, {model_name(q['model'])}"
-                if q["kind"] == "bundle"
+                if TRAITS[q["kind"]].trained
                 else q["channel"],
                 history.trend(
                     q["channel"], quantity, q["model"], points=TREND_POINTS, run_id=run_id

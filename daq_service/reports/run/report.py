@@ -13,6 +13,7 @@ from daq_service.reports.run import steps as run_steps
 from daq_service.reports.run.spectra import spectra
 from daq_service.store.database import Store
 from daq_service.store.history import History
+from rigwatch_models.monitor_kinds import TRAITS
 
 
 def report_page(
@@ -33,7 +34,7 @@ def report_page(
         end=end,
         live=run.live,
         scored=run.name in store.finished_runs(),
-        diagnosed=any(found["kind"] == "diagnostics" for found in quantities),
+        diagnosed=any(TRAITS[found["kind"]].judges_parts for found in quantities),
         simulated=any(info.simulated for info in run.sources.values()),
         completed_steps=len({step.step for step in steps if step.completed}),
         findings=findings,

@@ -7,8 +7,8 @@ from statistics import fmean
 from daq_service.alarms.baselines import names_quantity
 from daq_service.errors import InputError
 from daq_service.recording.steps import RecordedStep
-from daq_service.store.columns import model_name
 from daq_service.store.history import Fields, History
+from rigwatch_models.names import model_hash, model_name
 
 MODELS_ABREAST = 2  # more do not fit on A4
 MOST_ROWS = 5000  # in all of a report's step tables together
@@ -109,7 +109,7 @@ def comparison(
 
 
 def _find_model(run_id: str, name: str, known: list[str]) -> str:
-    found = [m for m in known if name == model_name(m) or ("@" in name and m.startswith(name))]
+    found = [m for m in known if name == model_name(m) or (model_hash(name) and m.startswith(name))]
     if len(found) != 1:
         cause = f"{len(found)} models are called {name}" if found else f"no results of {name}"
         raise InputError(

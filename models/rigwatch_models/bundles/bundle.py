@@ -21,6 +21,7 @@ from rigwatch_models.bundles.predictions import Predictions, interpret
 from rigwatch_models.bundles.spec import BundleSpec
 from rigwatch_models.errors import ModelError
 from rigwatch_models.monitor import Monitor, Result, Sensor, Windows
+from rigwatch_models.names import model_id
 
 if TYPE_CHECKING:
     from rigwatch_models.bundles.network import Network
@@ -45,7 +46,7 @@ class Bundle:
         content = hashlib.sha256(keys.encode())
         for name in sorted(self.files):
             content.update(hashlib.sha256(self.files[name]).digest())
-        self.id = f"{spec.name or folder.resolve().name}@{content.hexdigest()[:12]}"
+        self.id = model_id(spec.name or folder.resolve().name, content.hexdigest())
 
         self.reservoir: Floats | None = None
         if spec.front_end.reservoir:

@@ -6,7 +6,7 @@ from scipy.signal import fftconvolve
 from rigwatch_drivers.block import Channel
 from rigwatch_models.diagnostics.machine import Machine
 from rigwatch_models.monitor import SPEED_POINTS, Windows
-from rigwatch_models.monitor_kinds import builtin_monitor
+from rigwatch_models.monitor_kinds import TRAITS
 
 RATE = 25_600
 ACCELEROMETER = Channel("a", "accelerometer", "g")
@@ -59,7 +59,7 @@ def score(kind, samples, rpm, machine=None, sensors=(ACCELEROMETER,), rate=RATE)
     samples = np.atleast_2d(samples).astype(np.float32)
     rpm = np.atleast_1d(np.asarray(rpm, float))
     track = np.interp(np.linspace(0, 1, SPEED_POINTS), np.linspace(0, 1, len(rpm)), rpm)
-    monitor = builtin_monitor(kind, rate, sensors, machine, None)
+    monitor = TRAITS[kind].build(rate, sensors, machine or Machine(), None)
     return monitor.score(Windows(samples[None], track[None], np.full(1, np.nan)))[0]
 
 

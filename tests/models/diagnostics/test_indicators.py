@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from rigwatch_drivers.block import Channel
 from rigwatch_models.diagnostics.machine import Machine
-from rigwatch_models.monitor_kinds import plan_builtins
+from rigwatch_models.monitor_kinds import TRAITS
 from rigwatch_models.signal.spectra import envelope_spectrum, impulsive_band, spectrum
 from tests.models.diagnostics.signals import (
     ACCELEROMETER,
@@ -140,9 +140,13 @@ def test_wrong_poles_are_said_and_not_guessed_around():
 
 def test_the_plan_covers_every_channel():
     sensors = [ACCELEROMETER, *PHASES, Channel("t", "tachometer", "V"), PHASES[0]]
+
+    def plan(machine):
+        return [(k, *row) for k, traits in TRAITS.items() for row in traits.plan(sensors, machine)]
+
     plain = [("indicators", (k,), (k,)) for k in range(6)] + [("currents", (1, 2, 3), (1, 2, 3))]
-    assert plan_builtins(sensors, None) == plain
-    assert plan_builtins(sensors, GEARBOX) == [
+    assert plan(Machine()) == plain
+    assert plan(GEARBOX) == [
         *plain,
         ("diagnostics", (0, 4), (0,)),
         ("diagnostics", (1, 2, 3, 4), (1, 2, 3)),

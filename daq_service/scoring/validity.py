@@ -1,0 +1,35 @@
+"""Which windows a model may see. Scoring and training both ask here."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from daq_service.scoring.slicing import WindowContext
+from rigwatch_drivers.block import Channel, Samples
+from rigwatch_models.monitor import Result
+from rigwatch_models.signal.sensor_checks import sensor_faults
+
+STOPPED = Result("stopped")
+SETTLING = Result("settling")
+
+
+def rejections(
+    samples: Samples, contexts: Sequence[WindowContext], sensors: Sequence[Channel], rate_hz: float
+) -> list[Result | None]:
+    """For each window of (windows, inputs, length): None if it is valid, or else its status."""
+    seen = [context.conditions for context in contexts]
+    turning = np.array([bool(c.speed_rpm) and not (c.stopped or c.settling) for c in seen])
+    faults = [
+        sensor_faults(samples[:, index], sensor, rate_hz, turning)
+        for index, sensor in enumerate(sensors)
+        if index == 0 or sensor.kind != "tachometer"  # diagnostics can do without it
+    ]
+    found: list[Result | None] = []
+    for conditions, *causes in zip(seen, *faults, strict=True):
+        if cause := next(filter(None, causes), None):
+            found.append(Result("sensor_fault", detail=str(cause)))
+        else:
+            found.append(
+                STOPPED if conditions.stopped else SETTLING if conditions.settling else None
+            )
+    return found
