@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from daq_service.recording.annotations import Attached, Edit, append_annotation
 from daq_service.recording.run import Run, is_run, open_run
+from daq_service.reports.spectra import recorded_envelope
 from daq_service.service.service import Service
 from daq_service.store.history import History
 from daq_service.store.trends import MAX_POINTS, Trend
@@ -192,5 +193,6 @@ def _recorded(
         start_s=skipped / rate_hz,
         speed_rpm=0.0 if conditions.stopped else conditions.speed_rpm,
         machine=run.machine(name, first),
+        envelope=recorded_envelope(run, name, first),
         image=wavelet_image(watching, channel, samples, rate_hz),
     )

@@ -5,19 +5,22 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from daq_service.reports.spectra import (
+    COLUMNS,
+    FEWEST_SAMPLES,
+    EnvelopeSpectrum,
+    amplitude_curve,
+    expected_lines,
+    undiagnosed_envelope,
+)
 from rigwatch_drivers.block import Channel, Samples
 from rigwatch_models.arrays import Reals
 from rigwatch_models.bundles.bundle import Bundle
 from rigwatch_models.bundles.front_ends import Extractor
-from rigwatch_models.diagnostics.machine import Machine
-from rigwatch_models.signal.spectra import envelope_spectrum, impulsive_band, spectrum
+from rigwatch_models.diagnostics.machine import ExpectedLine, Machine
 
-COLUMNS = 700  # about a plot's width in pixels
 SPECTRUM_S = 1.0
-FEWEST_FOR_SPECTRA = 64
-ENVELOPE_HARMONICS = 4.5  # the envelope spectrum reaches past the fourth of each bearing line
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,8 +55,10 @@ class SignalView:
     speed_rpm: float | None
     waveform: Curve  # against seconds
     spectrum: Curve | None  # peak amplitude against hertz
-    envelope: Curve | None
+    envelope: Curve | None  # modulation depth against hertz
     envelope_band_hz: tuple[float, float] | None
+    envelope_axis_tops: tuple[float, float] | None
+    envelope_marks: list[Mark]  # at the speed of the diagnostics' window, which may be older
     marks: list[Mark]
     image: WaveletImage | None
 
@@ -67,28 +72,32 @@ def signal_view(
     start_s: float = 0.0,
     speed_rpm: float | None,
     machine: Machine | None,
+    envelope: EnvelopeSpectrum | None = None,
     image: WaveletImage | None = None,
 ) -> SignalView:
-    """The waveform of `samples[shown]`, which begins at `start_s`, and the spectra of them all."""
+    """The waveform of `samples[shown]`, which begins at `start_s`, and the spectra of them all.
+
+    `envelope` is that of the diagnostics, if they judged this channel at this time.
+    """
     if speed_rpm is None and machine:
         speed_rpm = machine.speed_rpm
-    lines = machine.lines(speed_rpm) if machine and speed_rpm and speed_rpm > 0 else []
-    marks = [Mark(line.name, line.frequency_hz, line.kind) for line in lines]
-    amplitudes = envelope = band_hz = None
-    if len(samples) >= FEWEST_FOR_SPECTRA and np.isfinite(samples).all():
-        hz, heights = spectrum(samples, rate_hz)
-        amplitudes = _peaks(hz, heights, np.geomspace(2, len(hz), COLUMNS))
+    lines, amplitudes = expected_lines(machine, speed_rpm), None
+    if len(samples) >= FEWEST_SAMPLES and np.isfinite(samples).all():
+        amplitudes = _curve(*amplitude_curve(samples, rate_hz))
         if channel.kind == "accelerometer":
-            band_hz = impulsive_band(samples, rate_hz)
-            hz, heights = envelope_spectrum(samples, rate_hz, band_hz)
-            rolling = [mark.frequency_hz for mark in marks if mark.kind != "mesh"]
-            # In steps of 100 Hz, so that the axis does not creep with the measured speed.
-            top_hz = 100 * np.ceil(ENVELOPE_HARMONICS * max(rolling, default=110) / 100)
-            end = max(int(np.searchsorted(hz, top_hz)), 3)
-            envelope = _peaks(hz, heights, np.linspace(2, end, COLUMNS))
-    waveform = _outline(samples[shown], rate_hz, start_s)
+            envelope = envelope or undiagnosed_envelope(samples, rate_hz, lines)
     return SignalView(
-        channel.name, channel.unit, speed_rpm, waveform, amplitudes, envelope, band_hz, marks, image
+        channel.name,
+        channel.unit,
+        speed_rpm,
+        _outline(samples[shown], rate_hz, start_s),
+        amplitudes,
+        _curve(*envelope.curve()) if envelope else None,
+        envelope.band_hz if envelope else None,
+        envelope.axis_tops() if envelope else None,
+        _marks(envelope.lines if envelope else []),
+        _marks(lines),
+        image,
     )
 
 
@@ -100,7 +109,7 @@ def wavelet_image(
         spec = bundle.spec
         if spec.front_end.kind != "wavelet-image":
             continue
-        # Each input's image is its own affair, so this channel can stand in for the others.
+        # Inputs are transformed separately, so this channel's samples can fill them all.
         units = [channel.unit if at == place else each.unit for at, each in enumerate(spec.inputs)]
         extract = Extractor(spec, bundle.front_end, rate_hz, units)
         if len(samples) < extract.length:
@@ -131,13 +140,12 @@ def _outline(samples: Samples, rate_hz: float, start_s: float) -> Curve:
     return Curve(np.round(start_s + at / rate_hz, 7).tolist(), _digits(samples[at]))
 
 
-def _peaks(hz: Reals, heights: Reals, edges: Reals) -> Curve:
-    """The highest bin between each two edges, at its own frequency."""
-    bounds: NDArray[np.intp] = np.unique(edges.astype(np.intp))
-    inside, starts = heights[bounds[0] : bounds[-1]], bounds[:-1] - bounds[0]
-    is_top = inside == np.repeat(np.maximum.reduceat(inside, starts), np.diff(bounds))
-    at = np.maximum.reduceat(is_top * np.arange(bounds[0], bounds[-1]), starts)
-    return Curve(np.round(hz[at].astype(float), 3).tolist(), _digits(heights[at]))
+def _marks(lines: list[ExpectedLine]) -> list[Mark]:
+    return [Mark(line.name, line.frequency_hz, line.kind) for line in lines]
+
+
+def _curve(hz: Reals, heights: Reals) -> Curve:
+    return Curve(np.round(hz.astype(float), 3).tolist(), _digits(heights))
 
 
 def _digits(values: Reals) -> list[float]:

@@ -96,7 +96,7 @@ def test_the_report_states_the_run(tmp_path, store):
         "\N{EN DASH}",
     ] in page.rows
     assert ["2027-01-15 08:00:30", "chassis", "60000", "1 s", "overrun"] in page.rows
-    assert "Let go on purpose from chassis: 2 s in 1 span (not kept)" in page.text
+    assert "Deleted on purpose from chassis: 2 s in 1 span (not kept)" in page.text
     assert "outer fault of input bearing on z" in page.text
     assert "z at 2027-01-15 08:00:20 and 2027-01-15 08:00:29, 900 rpm, 30 % load" in page.text
     assert "may not hold all" not in page.text

@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from daq_service.web.signals import COLUMNS, signal_view
+from daq_service.reports.spectra import COLUMNS
+from daq_service.web.signals import signal_view
 from rigwatch_drivers.block import Channel
 from rigwatch_models.diagnostics.machine import Machine
 
@@ -43,7 +44,7 @@ def test_the_envelope_peaks_on_the_mark_of_the_fault():
     ringing = np.exp(-(TIME_S % (1 / bpfo_hz)) * 900) * np.sin(2 * np.pi * 6000 * TIME_S)
     noise = 0.02 * np.random.default_rng(0).standard_normal(RATE_HZ)
     view = view_of(ringing + noise, speed_rpm=1800, machine=Machine(bearings={"front": 6205}))
-    (mark,) = (mark for mark in view.marks if mark.kind == "outer")
+    (mark,) = (mark for mark in view.envelope_marks if mark.kind == "outer")
     assert mark.frequency_hz == pytest.approx(bpfo_hz, rel=1e-3)
     hz, heights = np.array(view.envelope.x), np.array(view.envelope.y)
     assert hz[heights > heights.max() / 2][0] == pytest.approx(bpfo_hz, abs=1)

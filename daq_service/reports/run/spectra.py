@@ -4,27 +4,23 @@ from bisect import bisect_right
 from dataclasses import dataclass
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import NullFormatter
 
 from daq_service.alarms.baselines import LOAD_REACH_PERCENT, SPEED_REACH
 from daq_service.recording.run import Run
-from daq_service.reports.figures import COLOURS, drawing, embed
+from daq_service.reports.figures import drawing, embed
+from daq_service.reports.spectra import (
+    FEWEST_SAMPLES,
+    expected_lines,
+    recorded_envelope,
+    undiagnosed_envelope,
+)
+from daq_service.reports.spectrum_axes import draw_envelope, draw_spectrum
 from daq_service.store.history import Fields, History, Value
 from daq_service.store.rollups import WITHHELD
-from rigwatch_drivers.block import Samples, SourceInfo
+from rigwatch_drivers.block import Conditions, Samples, SourceInfo
 from rigwatch_models.diagnostics.indicators import WINDOW_S
-from rigwatch_models.diagnostics.machine import ExpectedLine, Machine
-from rigwatch_models.signal.spectra import (
-    envelope_spectrum,
-    impulsive_band,
-    spectrum,
-)
 
 MOST_CHANNELS = 8
-DRAWN_POINTS = 900
-_FEWEST_SAMPLES = 256
-_STYLES = (("#98a2ad", "first"), (COLOURS[0], "last"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,26 +51,14 @@ def spectra(run: Run, history: History, findings: list[Fields]) -> Fields:
         if info.name not in excerpts:
             excerpts[info.name] = _excerpts(run, history, info, info.channels[index].name)
         if shown := excerpts[info.name]:
-            machine = run.machine(info.channels[index].name, shown[-1].at.first_sample)
-            figures.append(
-                {
-                    "channel": info.channels[index].name,
-                    "src": _draw(
-                        shown,
-                        info,
-                        index,
-                        machine,
-                    ),
-                    "excerpts": shown,
-                }
-            )
+            figures.append(_figure(run, info, index, shown, findings))
     return {"figures": figures, "left_out": len(channels) - len(figures)}
 
 
 def _excerpts(run: Run, history: History, info: SourceInfo, channel: str) -> list[_Excerpt]:
     held = run.held(info.name)
     length = min(round(info.sample_rate_hz * WINDOW_S), max((b - a for a, b in held), default=0))
-    if length < _FEWEST_SAMPLES:
+    if length < FEWEST_SAMPLES:
         return []
 
     def on_disk(window: Value) -> bool:
@@ -99,7 +83,7 @@ def _excerpts(run: Run, history: History, info: SourceInfo, channel: str) -> lis
     return found
 
 
-def _alike(one: Value, other: Value) -> bool:
+def _alike(one: Value, other: Value | Conditions) -> bool:
     speed_rpm = other.speed_rpm or 0
     return (
         abs((one.speed_rpm or 0) - speed_rpm) <= SPEED_REACH * abs(speed_rpm)
@@ -107,77 +91,31 @@ def _alike(one: Value, other: Value) -> bool:
     )
 
 
-def _draw(excerpts: list[_Excerpt], info: SourceInfo, index: int, machine: Machine | None) -> str:
+def _figure(
+    run: Run, info: SourceInfo, index: int, excerpts: list[_Excerpt], findings: list[Fields]
+) -> Fields:
     channel, rate_hz = info.channels[index], info.sample_rate_hz
-    signals = [np.nan_to_num(excerpt.samples[index], posinf=0, neginf=0) for excerpt in excerpts]
-    speed_rpm = excerpts[-1].at.speed_rpm or (machine and machine.speed_rpm)
+    name, first, last = channel.name, excerpts[0].at, excerpts[-1].at
+    *earlier, samples = (np.nan_to_num(e.samples[index], posinf=0, neginf=0) for e in excerpts)
     vibration = channel.kind == "accelerometer"
-    lines = machine.lines(speed_rpm) if machine and speed_rpm and vibration else []
-    unit = channel.unit or "unit"
-    with drawing(2.6 if vibration else 1.8) as figure:
-        panels = figure.subplots(1, 2 if vibration else 1, squeeze=False)[0]
-        _draw_spectrum(panels[0], signals, rate_hz, [ln for ln in lines if ln.kind == "mesh"])
-        panels[0].set(title=f"{channel.name}: spectrum", ylabel=f"dB re 1 {unit}")
+    machine = run.machine(name, last.first_sample) if vibration else None
+    lines = expected_lines(machine, last.speed_rpm)
+    fields: Fields = {"channel": name, "excerpts": excerpts}
+    with drawing(3.2 if vibration else 1.8) as figure:
+        panels = figure.subplots(1, 2, width_ratios=(2, 3)) if vibration else [figure.subplots()]
+        draw_spectrum(panels[0], samples, rate_hz, channel.unit, lines, *earlier)
+        panels[0].set_title(f"{name}: spectrum")
         if vibration:
-            _draw_envelope(panels[1], signals, rate_hz, [ln for ln in lines if ln.kind != "mesh"])
-            panels[1].set_ylabel(f"Amplitude ({unit})")
-        for axes in panels:
-            axes.set_xlabel("Frequency (Hz)")
-        return embed(figure)
-
-
-def _draw_spectrum(
-    axes: Axes, signals: list[Samples], rate_hz: float, lines: list[ExpectedLine]
-) -> None:
-    for signal, (colour, label) in zip(signals, _STYLES[-len(signals) :], strict=True):
-        hz, amplitude = spectrum(signal, rate_hz)
-        # Each point is the highest of its neighbours, so that no line is lost.
-        starts = np.unique(np.geomspace(4, len(hz) - 1, DRAWN_POINTS).astype(int))
-        peaks = np.maximum.reduceat(amplitude, starts)
-        decibels = 20 * np.log10(np.maximum(peaks, max(float(peaks.max()) * 1e-6, 1e-12)))
-        axes.semilogx(hz[starts], decibels, color=colour, linewidth=0.7, label=label)
-    axes.margins(x=0)
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.xaxis.set_minor_formatter(NullFormatter())
-    if len(signals) > 1:
-        axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderpad=0)
-    _mark(axes, lines, rate_hz / 2, apart_hz=max((ln.frequency_hz for ln in lines), default=0) / 6)
-
-
-def _draw_envelope(
-    axes: Axes, signals: list[Samples], rate_hz: float, lines: list[ExpectedLine]
-) -> None:
-    band_hz = impulsive_band(signals[-1], rate_hz)
-    top_hz = max(max((2.5 * line.frequency_hz for line in lines), default=500), 100)
-    top_hz = min(top_hz, band_hz[1] - band_hz[0])
-    for signal, (colour, _) in zip(signals, _STYLES[-len(signals) :], strict=True):
-        hz, amplitude = envelope_spectrum(signal, rate_hz, band_hz)
-        axes.plot(hz[hz <= top_hz], amplitude[hz <= top_hz], color=colour, linewidth=0.8)
-    title = "Envelope spectrum of {:.0f} to {:.0f} Hz".format(*band_hz)
-    axes.set(title=title, xlim=(0, top_hz), ylim=(0, None))
-    _mark(axes, lines, top_hz, apart_hz=top_hz / 40)
-
-
-def _mark(axes: Axes, lines: list[ExpectedLine], top_hz: float, apart_hz: float) -> None:
-    """A line too near the one before gets no name, which could not be read."""
-    named_hz = -top_hz
-    if lines:  # the names go above the curve
-        bottom, top = axes.get_ylim()
-        axes.set_ylim(bottom, top + 0.7 * (top - bottom))
-    for line in sorted(lines, key=lambda line: line.frequency_hz):
-        if line.frequency_hz < top_hz:
-            axes.axvline(line.frequency_hz, color=COLOURS[1], linestyle=":", linewidth=0.8)
-            if line.frequency_hz - named_hz > apart_hz:
-                named_hz = line.frequency_hz
-                axes.annotate(
-                    line.name,
-                    (named_hz, 1),
-                    (1.5, -1),
-                    xycoords=axes.get_xaxis_transform(),
-                    textcoords="offset points",
-                    rotation=90,
-                    va="top",
-                    fontsize=6.5,
-                    color=COLOURS[1],
-                    in_layout=False,
-                )
+            finding = next((each for each in findings if each["channel"] == name), None)
+            evidence = finding and recorded_envelope(run, name, finding["strongest_sample"])
+            envelope = evidence or recorded_envelope(run, name, last.first_sample)
+            before = None
+            if not envelope:
+                envelope = undiagnosed_envelope(samples, rate_hz, lines)
+                before = undiagnosed_envelope(earlier[0], rate_hz, []) if earlier else None
+            elif (window := envelope.window) and _alike(first, window.conditions):
+                if first.first_sample < window.first_sample:
+                    before = recorded_envelope(run, name, first.first_sample)
+            draw_envelope(panels[1], envelope, before)
+            fields |= {"envelope": envelope, "finding": finding, "shows_finding": bool(evidence)}
+        return fields | {"src": embed(figure)}

@@ -21,18 +21,19 @@ export class Signals {
       box.append(el("section", { className: "panel" }, title, plot));
       return Object.assign(new Chart(plot, { width: 1, ...options }), { title });
     };
-    const marked = (harmonics) => ({
+    const marked = (key, harmonics) => ({
       x: "Frequency (Hz)",
       top: NAMES_PX,
-      under: (plot) => drawMarks(plot, this.marks ?? [], harmonics),
+      under: (plot) => drawMarks(plot, this.view?.[key] ?? [], harmonics),
     });
     this.waveform = panel({ x: "Time (s)", onZoom });
     this.image = panel({
       width: 0,
       draw: (plot) => this.picture && drawPicture(plot, this.picture),
     });
-    this.spectrum = panel({ log: true, ...marked({ shaft: 1, mesh: 3, rolling: 1, cage: 1 }) });
-    this.envelope = panel(marked({ shaft: 1, rolling: 2, cage: 1 }));
+    const harmonics = { shaft: 1, mesh: 3, rolling: 1, cage: 1 };
+    this.spectrum = panel({ log: true, ...marked("marks", harmonics) });
+    this.envelope = panel(marked("envelope_marks", { shaft: 1, rolling: 2, cage: 1 }));
     this.show(null, "Waiting for samples");
   }
 
@@ -48,7 +49,7 @@ export class Signals {
         curve ? { yLabel, yRange: yRange(peak(curve)) } : {},
         view ? why : empty,
       );
-    this.marks = view?.marks;
+    this.view = view;
 
     name(this.waveform, "Waveform");
     plot(this.waveform, waveform, (top) => [-top, top], "No samples");
@@ -69,7 +70,14 @@ export class Signals {
       "Envelope spectrum",
       band && `of ${band.map((hz) => number(hz / 1000)).join(" to ")} kHz`,
     );
-    plot(this.envelope, envelope, (top) => [0, top], "For accelerometers only");
+    const [topHz, topDepth] = view?.envelope_axis_tops ?? [];
+    this.envelope.show(
+      envelope && [envelope.x, envelope.y],
+      envelope
+        ? { yLabel: "Modulation depth", xRange: [0, topHz], yRange: [0, roundUp(topDepth)] }
+        : {},
+      view ? "For accelerometers only" : empty,
+    );
 
     name(this.image, "Wavelet image", image && `as ${modelName(image.model)} sees it`);
     this.picture = image && paint(image);

@@ -31,8 +31,8 @@ class Analysis:
     families: list[bearings.Family]  # the best of each defect, whether a finding or not
 
 
-def _spectrum(signal: NDArray[np.float32]) -> NDArray[np.complex64]:
-    """Scaled to a peak of 1, so that no unit overflows."""
+def tapered_lines(signal: NDArray[np.float32]) -> NDArray[np.complex64]:
+    """The one-sided spectrum. The signal is scaled to a peak of 1, so that no unit overflows."""
     centred = signal - signal.mean()
     centred *= 1 / max(centred.max(), -centred.min(), np.float32(1e-30))
     edge = max(1, int(TAPER * len(signal)))
@@ -67,7 +67,7 @@ class VibrationAnalyst:
 
     def analyse(self, signal: NDArray[np.float32], stated: Rotation, measured: bool) -> Analysis:
         """`measured` says that the rotation comes from a tachometer, and needs no refining."""
-        lines = _spectrum(signal)
+        lines = tapered_lines(signal)
         fastest = stated.range_hz[1] * stated.seconds  # bins to an order
         top = min(self._signal_top, len(lines) / fastest)
         low = low_passed(lines, int(top * fastest))
