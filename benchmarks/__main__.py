@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+from benchmarks.launch import chosen
+
 NAMES = (
     "models",
     "recording",
@@ -17,10 +19,8 @@ NAMES = (
 
 
 def main() -> None:
-    if unknown := set(sys.argv[1:]) - set(NAMES):
-        sys.exit(f"no benchmark is named {min(unknown)}; choose from {', '.join(NAMES)}")
     failed = []
-    for name in sys.argv[1:] or NAMES:
+    for name in chosen(NAMES):
         print(f"\n## {name}\n", flush=True)
         if subprocess.call([sys.executable, "-m", f"benchmarks.{name}"]):
             failed.append(name)

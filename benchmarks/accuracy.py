@@ -5,27 +5,23 @@
 With names, only those rows are measured and replaced.
 """
 
-import argparse
-import os
 import sys
 from pathlib import Path
 
 from benchmarks import accuracy_classifiers, accuracy_signals
+from benchmarks.accuracy_rows import datasets_folder
+from benchmarks.launch import chosen
 
 PAGE = Path(__file__).parent.parent / "docs" / "accuracy.md"
 HEADER = (
     "| Name | Data and split | Method | Ours | Target | Published |",
     "|---|---|---|---|---|---|",
 )
-MEASUREMENTS = {
-    **accuracy_classifiers.MEASUREMENTS,
-    **accuracy_signals.MEASUREMENTS,
-}
+MEASUREMENTS = accuracy_classifiers.MEASUREMENTS | accuracy_signals.MEASUREMENTS
 
 
 def line(name, row):
-    target = f"{row.target}: **missed**" if row.met is not None and not row.met else row.target
-    return f"| {' | '.join((name, row.data, row.method, row.ours, target, row.published))} |"
+    return f"| {' | '.join((name, *row.cells(), row.published))} |"
 
 
 def with_rows(page, name, lines):
@@ -40,22 +36,15 @@ def with_rows(page, name, lines):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(MEASUREMENTS))
-    names = parser.parse_args().names or list(MEASUREMENTS)
-    if unknown := [name for name in names if name not in MEASUREMENTS]:
-        parser.error(f"no row is called {unknown[0]}; use {', '.join(MEASUREMENTS)}")
-    datasets = os.environ.get("RIGWATCH_DATASETS")
-    if not datasets or not Path(datasets).is_dir():
-        parser.error("set RIGWATCH_DATASETS to the folder of the public data sets")
+    names, datasets = chosen(MEASUREMENTS), datasets_folder()
     print(*HEADER, sep="\n")
     missed = []
     for name in names:
-        rows = MEASUREMENTS[name](Path(datasets).resolve())
+        rows = MEASUREMENTS[name](datasets)
         lines = [line(name, row) for row in rows]
         print(*lines, sep="\n", flush=True)
         PAGE.write_text(with_rows(PAGE.read_text("utf-8"), name, lines), "utf-8")
-        missed += [name for row in rows if row.met is not None and not row.met]
+        missed += [name for row in rows if row.missed]
     print(f"Targets missed: {', '.join(missed) or 'none'}", file=sys.stderr)
 
 

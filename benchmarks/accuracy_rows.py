@@ -1,7 +1,10 @@
-"""A row of the accuracy table, and the command that most rows are measured with."""
+"""What the accuracy and diagnosis tables share: their rows, data sets and main command."""
 
+import csv
 import json
+import os
 from dataclasses import dataclass
+from pathlib import Path
 
 from benchmarks.launch import rigwatch
 
@@ -14,6 +17,25 @@ class Row:
     target: str = ""
     met: bool | None = None  # None where there is no target
     published: str = ""
+
+    @property
+    def missed(self):
+        return self.met is not None and not self.met
+
+    def cells(self):
+        return self.data, self.method, self.ours, self.target + ": **missed**" * self.missed
+
+
+def datasets_folder():
+    folder = os.environ.get("RIGWATCH_DATASETS")
+    if not folder or not Path(folder).is_dir():
+        raise SystemExit("set RIGWATCH_DATASETS to the folder of the public data sets")
+    return Path(folder).resolve()
+
+
+def manifest(folder):
+    with (folder / "manifest.csv").open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
 
 
 def at_least(data, method, share, target=None, published="", remark=""):

@@ -1,24 +1,18 @@
 """The accuracy rows of `wpd-dcnn`, the one-class methods and the `unfamiliar` check."""
 
-import csv
 from collections import defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.accuracy_rows import Row, at_least, by_fold, evaluate
+from benchmarks.accuracy_rows import Row, at_least, by_fold, evaluate, manifest
 from benchmarks.launch import json_lines
 from daq_service.formats.readers.reading import ReadOptions, open_recording
 
 PRETRAINING = {"`wpd-dcnn`": "--pretrain", "`wpd-dcnn --no-pretrain`": "--no-pretrain"}
 CWRU_HZ = 12_000
 LEVELS_G = (0.03, 0.07, 0.15, 0.3, 0.6)  # RMS; they span those of the cwru files
-
-
-def listed(folder):
-    with (folder / "manifest.csv").open(encoding="utf-8") as file:
-        return list(csv.DictReader(file))
 
 
 def _dcnn(data, target, *arguments):
@@ -63,7 +57,7 @@ def gearbox(datasets):
 
 def ims(datasets):
     folder = datasets / "ims_test2"
-    index_of = {row["file"]: int(row["index_in_test"]) for row in listed(folder)}
+    index_of = {row["file"]: int(row["index_in_test"]) for row in manifest(folder)}
     reading = "--channel", 1, "--rate", 20480
     with TemporaryDirectory() as bundle:
         fitting = "--where", "index_in_test<300", "--method", "esn-vae", "--out", bundle
@@ -81,7 +75,7 @@ def ims(datasets):
     return [Row(data, "`esn-vae`", ours, "under 1, then over 1", before < 1 < after)]
 
 
-def _strangers(datasets):
+def _unfamiliar_signals(datasets):
     """(kind, rate, samples). Other machines come as recorded, and at the level of `cwru`."""
     random, n = np.random.default_rng(0), 40 * CWRU_HZ
     seconds = np.arange(n) / CWRU_HZ
@@ -92,7 +86,7 @@ def _strangers(datasets):
         for kind, x in (("noise", white), ("noise", pink), ("hum", hum)):
             yield kind, CWRU_HZ, level * x / x.std()
     for name, step in (("hit_sm_mfs", 1), ("gearbox_spectraquest", 1), ("ims_test2", 2)):
-        for row in listed(datasets / name)[::step]:
+        for row in manifest(datasets / name)[::step]:
             rate = float(row["sample_rate_hz"])
             options = ReadOptions(channels=(row.get("channel", "1"),), rate_hz=rate)
             blocks = open_recording(datasets / name / row["file"], options).blocks()
@@ -104,7 +98,7 @@ def unfamiliar(datasets):
     cwru, rows = datasets / "cwru", []
     with TemporaryDirectory() as scratch:
         files = defaultdict(list)
-        for number, (kind, rate, x) in enumerate(_strangers(datasets)):
+        for number, (kind, rate, x) in enumerate(_unfamiliar_signals(datasets)):
             files[kind, rate].append(Path(scratch, f"{number}.npy"))
             np.save(files[kind, rate][-1], x.astype(np.float32))
         for method in ("wpd-dcnn", "fda"):

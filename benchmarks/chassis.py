@@ -11,10 +11,10 @@ import numpy as np
 import psutil
 import yaml
 
-from benchmarks.launch import rigwatch, scratch, serving
+from benchmarks.commands_inputs import RATE_HZ, simulate
+from benchmarks.launch import cpu_s, scratch, serving
 from daq_service.recording.run import list_runs, open_run
 
-RATE_HZ = 51_200
 HOP = 8192
 MODELS = ("starter:gear-severity", "starter:gear-anomaly")
 WARM_UP_S = 15
@@ -22,16 +22,8 @@ WARM_UP_S = 15
 
 def precomputed_rig(folder: Path, channels: int, diagnostics: bool) -> Path:
     """Ten simulated seconds, played in a loop, so that the simulator costs nothing."""
-    monitor_spec = "--label P5 --speed-rpm 900 --load-percent 30 --repeats 1 --seconds 10"
-    rigwatch(
-        "simulate",
-        "dataset",
-        folder / "source",
-        *monitor_spec.split(),
-        "--accelerometers",
-        channels,
-    )
-    run = open_run(list_runs(folder / "source" / "runs")[0])
+    options = ("--label", "P5", "--speed-rpm", 900, "--repeats", 1, "--accelerometers", channels)
+    run = open_run(simulate(folder / "source", 10, *options))
     names = [channel.name for info in run.sources.values() for channel in info.channels]
     source = {
         "driver": "replay",
@@ -61,10 +53,6 @@ def family(pid: int) -> list[psutil.Process]:
     return [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
 
 
-def cpu_s(processes: list[psutil.Process]) -> np.ndarray:
-    return np.array([sum(process.cpu_times()[:2]) for process in processes])
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=600)
@@ -78,11 +66,11 @@ def main() -> None:
             began, backlogs = time.monotonic(), []
             time.sleep(WARM_UP_S)
             processes = family(os.getpid())[1:]
-            before, since = cpu_s(processes), time.monotonic()
+            before, since = np.array([cpu_s([each]) for each in processes]), time.monotonic()
             while time.monotonic() - began < options.seconds:
                 backlogs.append(client.status()["backlog_s"])
                 time.sleep(0.97)
-            cores = (cpu_s(processes) - before) / (time.monotonic() - since)
+            cores = ([cpu_s([each]) for each in processes] - before) / (time.monotonic() - since)
             roles = [" ".join(process.cmdline()) for process in processes]
         (run,) = map(open_run, list_runs(data / "runs"))
         windows = run.extent("chassis")[1] // HOP * options.channels * len(MODELS)

@@ -3,7 +3,6 @@
 python -m benchmarks.commands [waits] [score] [commands] [training] [endpoints]
 """
 
-import argparse
 import os
 import sys
 import time
@@ -16,7 +15,7 @@ from benchmarks import commands_inputs as inputs
 from benchmarks.commands_inputs import CHANNEL, RATE_HZ, RPM
 from benchmarks.growth import EXAMPLE_RIG, Cost, measure, print_growth, record
 from benchmarks.history import timed_ms
-from benchmarks.launch import json_lines, rigwatch, scratch, serving
+from benchmarks.launch import chosen, json_lines, rigwatch, scratch, serving
 from daq_service.settings.rig import load_rig
 
 MODEL = ("--model", "starter:gear-severity")
@@ -180,12 +179,7 @@ def endpoints() -> None:
 
 def main() -> None:
     tables = {table.__name__: table for table in (waits, score, commands, training, endpoints)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="TABLE", help="all by default")
-    names = parser.parse_args().names or tables
-    if unknown := set(names) - set(tables):
-        parser.error(f"no table is called {min(unknown)}; choose from {', '.join(tables)}")
-    for name in names:
+    for name in chosen(tables):
         tables[name]()
         print(flush=True)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import psutil
 
+from benchmarks.launch import cpu_s
 from daq_service import open_run
 from daq_service.recording.records import RunEnd, RunHeader
 from daq_service.scoring.results import Row
@@ -61,10 +62,10 @@ def write_month(rig, every_s):
 
 
 def share_of_a_core(pid, seconds, wait):
-    process = psutil.Process(pid)
-    before, began = sum(process.cpu_times()[:2]), time.monotonic()
+    processes = [psutil.Process(pid)]
+    before, began = cpu_s(processes), time.monotonic()
     wait(seconds)
-    return (sum(process.cpu_times()[:2]) - before) / (time.monotonic() - began)
+    return (cpu_s(processes) - before) / (time.monotonic() - began)
 
 
 def time_to_draw_s(browser, url, plots):
@@ -90,8 +91,8 @@ def cost_of_viewers(system, browser, seconds):
         rows.nth(number % rows.count()).click()
     for page in pages:
         page.on("requestfinished", answered.append)
-    with socket.create_connection(("127.0.0.1", system.port)) as deaf:
-        deaf.sendall(b"GET /api/signal?channel=gearbox_z HTTP/1.1\r\nHost: localhost\r\n\r\n" * 500)
+    with socket.create_connection(("127.0.0.1", system.port)) as slow:
+        slow.sendall(b"GET /api/signal?channel=gearbox_z HTTP/1.1\r\nHost: localhost\r\n\r\n" * 500)
         watched = share_of_a_core(
             system.process.pid, seconds, lambda s: pages[0].wait_for_timeout(1000 * s)
         )

@@ -3,15 +3,13 @@
 RIGWATCH_DATASETS=FOLDER python -m benchmarks.diagnosis
 """
 
-import os
 import re
 from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.accuracy_rows import Row, at_least, evaluate
-from daq_service.formats.delimited import read_table
+from benchmarks.accuracy_rows import Row, at_least, datasets_folder, evaluate, manifest
 from daq_service.formats.readers.reading import ReadOptions, open_recording
 from daq_service.scoring.batch import score_recording
 from daq_service.scoring.diagnosis import diagnose_recording
@@ -23,12 +21,6 @@ PAGE = Path(__file__).parent.parent / "docs" / "diagnostics.md"
 HEADER = "| Data | Measure | Result | Target |\n|---|---|---|---|\n"
 SPEED_ERRORS = (1.0, 0.98, 1.02)
 NOISE_WINDOWS = 10_000
-
-
-def manifest(folder):
-    table = read_table(folder / "manifest.csv")
-    rows = zip(*map(table.text, table.names), strict=True)
-    return [dict(zip(table.names, row, strict=True)) for row in rows]
 
 
 def named(path, machine, **options):
@@ -183,10 +175,7 @@ def false_alarms(windows=NOISE_WINDOWS):
 
 
 def main():
-    datasets = os.environ.get("RIGWATCH_DATASETS")
-    if not datasets:
-        raise SystemExit("set RIGWATCH_DATASETS to the folder of the public data sets")
-    datasets = Path(datasets).resolve()
+    datasets = datasets_folder()
     threadpool_limits(1)
     rows = [
         *seeded_faults(datasets),
@@ -199,11 +188,7 @@ def main():
         *closed_forms(),
         *false_alarms(),
     ]
-    table = HEADER + "".join(
-        f"| {row.data} | {row.method} | {row.ours} | {row.target}"
-        f"{'' if row.met is None or row.met else ': **missed**'} |\n"
-        for row in rows
-    )
+    table = HEADER + "".join(f"| {' | '.join(row.cells())} |\n" for row in rows)
     print(table, end="")
     old = re.escape(HEADER) + r"(\|.*\n)*"
     PAGE.write_text(re.sub(old, lambda _: table, PAGE.read_text("utf-8")), "utf-8")

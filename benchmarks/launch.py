@@ -1,4 +1,4 @@
-"""How the benchmarks start the rigwatch command, and a service."""
+"""How the benchmarks start the rigwatch command and a service, and measure their CPU time."""
 
 import json
 import os
@@ -6,16 +6,29 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+import psutil
+
 from daq_service import Client
 from daq_service.client.discovery import NoServiceError
 
 PATIENCE_S = 120
+
+
+def chosen(names: Collection[str]) -> list[str]:
+    """The names on the command line, or all of them."""
+    if unknown := set(sys.argv[1:]) - set(names):
+        sys.exit(f"cannot measure {min(unknown)}; give none for all, or any of {', '.join(names)}")
+    return sys.argv[1:] or list(names)
+
+
+def cpu_s(processes: Iterable[psutil.Process]) -> float:
+    return sum(sum(process.cpu_times()[:2]) for process in processes)
 
 
 def command(*arguments: object) -> list[str]:

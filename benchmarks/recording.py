@@ -1,6 +1,6 @@
 """CPU time to acquire, publish and record 16 channels of 51.2 kS/s, beside Crappy.
 
-Both are handed the same precomputed block every 100 ms, so the source costs neither anything.
+Both are handed the same precomputed block every 100 ms, so the source costs no time.
 rigwatch runs its reader, control loop, recorder and feed, with checksums and fsync. Crappy runs a
 streaming InOut into its HDF recorder, at 50 Hz with flush_period=1; it neither checksums nor syncs.
 """
@@ -18,6 +18,7 @@ import numpy as np
 import psutil
 import zmq
 
+from benchmarks.launch import cpu_s
 from daq_service.processes.sockets import Endpoint, listen, waiting
 
 CHANNELS, RATE_HZ, BLOCK = 16, 51_200, 5120
@@ -112,10 +113,10 @@ def measure(which: str, seconds: float) -> float:
             while (first := blocks_on_disk()) < WARM_UP_BLOCKS:
                 pass
             family += child.children(recursive=True)
-            before = sum(sum(process.cpu_times()[:2]) for process in family)
+            before = cpu_s(family)
             while (last := blocks_on_disk()) < first + seconds * RATE_HZ / BLOCK:
                 pass
-            used = sum(sum(process.cpu_times()[:2]) for process in family) - before
+            used = cpu_s(family) - before
         finally:
             child.send_signal(signal.SIGINT)
             for process in psutil.wait_procs(family, 5)[1]:

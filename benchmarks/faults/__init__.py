@@ -1,1 +1,1 @@
-"""The fault campaign: the real daemon, broken from outside, and a count of what that cost."""
+"""The fault campaign: it injects faults into the real daemon, and counts what is lost."""

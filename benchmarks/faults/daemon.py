@@ -87,8 +87,10 @@ class Daemon:
                         found.append(process)
         return found
 
-    def direct(self, offset_s: float = 0, stalled: bool = False, failing_percent: int = 0) -> None:
-        """Set what the shim makes of the clock and the disk."""
+    def set_faults(
+        self, offset_s: float = 0, stalled: bool = False, failing_percent: int = 0
+    ) -> None:
+        """Tell the shim how the clock and the disk are to fail."""
         with self._controls.open("r+b") as file:
             file.write(struct.pack("<3q", round(offset_s * 1e9), stalled, failing_percent))
 
@@ -104,7 +106,7 @@ class Daemon:
                 raise TrialError(f"waited {PATIENCE_S} s for {what}")
             time.sleep(0.05)
 
-    def read_on(self, seconds: float) -> None:
+    def wait_for_samples(self, seconds: float) -> None:
         """Wait until the source has delivered that much more."""
         target = self.blocks_read() + max(round(seconds * 10), 1)
         self.wait(lambda: self.blocks_read() >= target, "more samples")

@@ -56,24 +56,24 @@ def limit_file_size(scene: Scene) -> None:
     before = process.rlimit(psutil.RLIMIT_FSIZE)
     process.rlimit(psutil.RLIMIT_FSIZE, (scene.random.choice([0, 500, 30_000, 100_000]), before[1]))
     scene.hold(3)
-    scene.daemon.read_on(0.4)
+    scene.daemon.wait_for_samples(0.4)
     process.rlimit(psutil.RLIMIT_FSIZE, before)
 
 
 def fail_writes(scene: Scene) -> None:
-    scene.daemon.direct(failing_percent=scene.random.choice([20, 50, 100]))
+    scene.daemon.set_faults(failing_percent=scene.random.choice([20, 50, 100]))
     scene.hold(3)
-    scene.daemon.read_on(0.4)
-    scene.daemon.direct()
+    scene.daemon.wait_for_samples(0.4)
+    scene.daemon.set_faults()
 
 
 def stall_disk(scene: Scene) -> None:
-    scene.daemon.direct(stalled=True)
+    scene.daemon.set_faults(stalled=True)
     scene.hold(8)
-    scene.daemon.direct()
+    scene.daemon.set_faults()
 
 
-def spoil_tail(scene: Scene, zeroed: bool) -> None:
+def damage_tail(scene: Scene, zeroed: bool) -> None:
     """What a power cut leaves: the end of a segment is missing, or reads as zeros."""
     scene.daemon.kill_all()
     segments = sorted(scene.daemon.data_dir.glob("runs/*/*.mcap"))[-2:]
@@ -100,7 +100,7 @@ def restart_postgres(scene: Scene) -> None:
 
 def jump_clock(scene: Scene) -> None:
     seconds = scene.random.choice([2, 3600, 400 * 86_400])
-    scene.daemon.direct(offset_s=seconds * scene.random.choice([-1, 1]))
+    scene.daemon.set_faults(offset_s=seconds * scene.random.choice([-1, 1]))
 
 
 @dataclass(frozen=True)
@@ -120,8 +120,8 @@ FAULTS = {
     "limit": Fault("Writes cut short (EFBIG)", limit_file_size, "listed"),
     "errors": Fault("Torn writes, failing fsync (EIO)", fail_writes, "listed"),
     "stall": Fault("Disk stalled", stall_disk),
-    "cut": Fault("Killed, segment tail cut", partial(spoil_tail, zeroed=False), "damaged"),
-    "zeroed": Fault("Killed, segment tail zeroed", partial(spoil_tail, zeroed=True), "damaged"),
+    "cut": Fault("Killed, segment tail cut", partial(damage_tail, zeroed=False), "damaged"),
+    "zeroed": Fault("Killed, segment tail zeroed", partial(damage_tail, zeroed=True), "damaged"),
     "locked": Fault("SQLite file locked", lock_sqlite),
     "postgres": Fault("PostgreSQL crashed and restarted", restart_postgres, needs="postgres"),
     "clock": Fault("Wall clock jumped", jump_clock),

@@ -60,10 +60,10 @@ def _run_here(name: str, seed: int) -> Outcome:
         stack.callback(daemon.kill_all)
         try:
             daemon.start()
-            daemon.read_on(random.uniform(0.3, 2.0))
+            daemon.wait_for_samples(random.uniform(0.3, 2.0))
             time.sleep(random.uniform(0, 0.1))  # anywhere between two blocks
             fault.inject(Scene(daemon, random, postgres))
-            daemon.read_on(1.0)
+            daemon.wait_for_samples(1.0)
             _settle(daemon)
             tally = audit(daemon, fault.may_lose)
             if any(line.startswith("Traceback") for line in daemon.log):

@@ -59,28 +59,28 @@ def _open_path(path, mode="r", *arguments, **options):
     return _open(path, mode, *arguments, **options)
 
 
-def _bear_witness() -> None:
+def _report_blocks() -> None:
     from daq_service.recording.writer import RunWriter
     from rigwatch_simulators.sensors import COUNTER_PERIOD
     from rigwatch_simulators.source import SimulatedSource
 
     begin, read = RunWriter.__init__, SimulatedSource.read
 
-    def begin_and_tell(writer, runs_dir, header, *arguments):
+    def begin_and_report(writer, runs_dir, header, *arguments):
         os.write(2, f"WITNESS {os.getpid()} run {header.run_id}\n".encode())
         begin(writer, runs_dir, header, *arguments)
 
-    def read_and_tell(source):
+    def read_and_report(source):
         samples = read(source)
         counter = round(float(samples[-1, 0]) * COUNTER_PERIOD)
         os.write(2, f"WITNESS {os.getpid()} read {counter} {samples.shape[1]}\n".encode())
         return samples
 
-    RunWriter.__init__, SimulatedSource.read = begin_and_tell, read_and_tell
+    RunWriter.__init__, SimulatedSource.read = begin_and_report, read_and_report
 
 
 time.time_ns = lambda: _time_ns() + _state()[0]
 time.time = lambda: time.time_ns() / 1e9
 os.fsync, pathlib.Path.open = _sync, _open_path
 if "daq_service.acquisition" in sys.orig_argv:
-    _bear_witness()
+    _report_blocks()
