@@ -35,7 +35,7 @@ while [ $# -gt 0 ]; do
 done
 if [ -z "$package" ]; then
     package=$(dirname "$here")
-    [ -f "$package/pyproject.toml" ] || fail "$package is no checkout; name a wheel or a git URL"
+    [ -f "$package/pyproject.toml" ] || fail "$package is not a checkout; name a wheel or a git URL"
 fi
 [ -n "$root" ] || [ "$(id -u)" -eq 0 ] || fail "this changes the system; run it with sudo"
 "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
@@ -67,7 +67,7 @@ systemd-sysusers ${root:+"--root=$root"} rigwatch.conf
 
 if [ -e "$config/rig.yaml" ]; then
     "$release/bin/rigwatch" check "$config/rig.yaml" >/dev/null ||
-        fail "the new release refuses $config/rig.yaml, so it was not installed; mend that file"
+        fail "the new release refuses $config/rig.yaml, so it was not installed; fix that file"
 else
     "$release/bin/rigwatch" init "$release/examples" >/dev/null
     sed -i 's|^data_dir: data *|data_dir: /var/lib/rigwatch   |' "$release"/examples/*.yaml
@@ -86,7 +86,7 @@ mkdir -p "$root/usr/local/bin"
 ln -sfn /opt/rigwatch/current/bin/rigwatch "$root/usr/local/bin/rigwatch"
 install -D -m 644 "$here/rigwatch.service" "$root/etc/systemd/system/rigwatch.service"
 [ -e "$rules" ] || install -D -m 644 "$here/99-rigwatch.rules" "$rules"
-# Only the first time: whoever has disabled the service since then meant it.
+# Only the first time: if the service has been disabled since, it stays disabled.
 [ -n "$previous" ] || systemctl ${root:+"--root=$root"} --quiet enable rigwatch.service
 
 running=
@@ -106,7 +106,7 @@ done
 
 echo "Installed $version."
 if [ -n "$running" ]; then
-    echo "The old release is still running. When no test is: sudo systemctl restart rigwatch"
+    echo "The old release is still running. Once no test is running: sudo systemctl restart rigwatch"
 else
     echo "Edit $config/rig.yaml (bench.yaml beside it is a start for real hardware), then:"
     echo "  sudo systemctl start rigwatch"

@@ -9,7 +9,7 @@ log = logging.getLogger(__name__)
 
 
 def vital_thread(name: str, body: Callable[[], object]) -> threading.Thread:
-    """If it fails, the process dies at once: the case that the other processes are built for."""
+    """If the thread fails, the process exits at once. The other processes can handle that."""
 
     def guarded() -> None:
         try:

@@ -1,1 +1,1 @@
-"""Run folders: writing them, reading them back, and letting parts of them go."""
+"""Run folders: writing them, reading them back, and deleting parts of them."""

@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from daq_service.recording.folder import BUNDLES_FOLDER, DESCRIPTION
+from daq_service.recording.ranges import total_length
 from daq_service.recording.run import Run
 
-_OURS = re.compile(r"\d{6,}\.(mcap|index|partial)|annotations\.(jsonl|lock)")
+_OURS = re.compile(r"\d{6,}\.(mcap|index|index\.new|partial)|annotations\.(jsonl|lock)")
 
 
 def summarise(run: Run) -> dict[str, Any]:
     end, labels = run.end, run.labels()
     seconds = [
-        sum(b - a for a, b in run.held(name)) / info.sample_rate_hz
-        for name, info in run.sources.items()
+        total_length(run.held(name)) / info.sample_rate_hz for name, info in run.sources.items()
     ]
     started = datetime.fromtimestamp(run.header.started_ns // 10**9, UTC)
     return {

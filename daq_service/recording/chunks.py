@@ -118,7 +118,7 @@ def _read_chunk(file: BinaryIO, offset: int, file_size: int) -> Found | None:
         _, _, channel_id, _, time_ns, _ = _MESSAGE.unpack_from(body, at)
         record = decode(channel_id, body[at + _MESSAGE.size : size])
     except (IndexError, ValueError, struct.error):
-        return None  # a sound chunk, but not one of ours
+        return None  # an intact chunk, but not one of ours
     # The checksum covers neither the chunk's times nor its index, but both follow from the rest.
     if head == _chunk_head(time_ns, size, crc) and body[size:] == _message_index(
         channel_id, time_ns, at
@@ -138,7 +138,7 @@ def _next_candidate(file: BinaryIO, offset: int, file_size: int) -> int:
 
 def scan(file: BinaryIO, offset: int = 0) -> Iterator[Found]:
     """Every intact message from `offset` to the file's present end, whatever lies between."""
-    # Looking no further than this keeps a chunk that is being written from passing for damage.
+    # Stop at this size, so that a chunk that is being written is not mistaken for damage.
     file_size = os.fstat(file.fileno()).st_size
     offset = offset or len(FILE_START)
     while offset < file_size:

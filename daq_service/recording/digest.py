@@ -1,7 +1,7 @@
 """What a segment holds, in brief. It is saved beside the segment as NNNNNN.index.
 
-The index spares readers the samples, outlives a segment that is let go, and tells exactly what
-a cut or missing segment held. Without it, the same digest comes from reading the segment.
+With the index, a reader need not read the samples. It stays when its segment is deleted, and tells
+exactly what a cut or missing segment held. Without it, the digest comes from reading the segment.
 Its three lines are read one at a time: Contents, Marks, DriveLogs.
 """
 

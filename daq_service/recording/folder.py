@@ -45,7 +45,7 @@ def is_run(path: Path) -> bool:
 
 
 def list_runs(runs_dir: Path) -> list[Path]:
-    """The run folders, oldest first. An id stops at the second; within one, the headers decide."""
+    """The run folders, oldest first. Runs begun in the same second are ordered by header."""
     found = sorted(filter(is_run, runs_dir.iterdir())) if runs_dir.is_dir() else []
     seconds = (list(runs) for _, runs in groupby(found, lambda run: run.name[:_SECOND_IN_ID]))
     return [run for runs in seconds for run in (sorted(runs, key=_started) if runs[1:] else runs)]
@@ -55,8 +55,8 @@ def _started(run: Path) -> int:
     return next((each.started_ns for each in read_lines(run / DESCRIPTION, [RunHeader])[0]), 0)
 
 
-def claim(description: BinaryIO) -> None:
-    """Mark the run as being written, until that file is closed or the process dies."""
+def mark_as_being_written(description: BinaryIO) -> None:
+    """The mark lasts until that file is closed or the process dies."""
     if sys.platform == "win32":
         description.seek(_LOCKED_BYTE)
         msvcrt.locking(description.fileno(), msvcrt.LK_LOCK, 1)

@@ -32,8 +32,8 @@ def find_gaps(
 ) -> list[Gap]:
     """One source's gaps, in order. They cover exactly what `held` does not.
 
-    A gap takes its cause from the recorder's note of it, or else from retention's. What neither
-    explains was lost after it was written.
+    A gap takes its cause from the recorder's Gap record, or else from a Dropped annotation. Samples
+    that neither explains were lost after they were written.
     """
     name, rate = source.name, source.sample_rate_hz
     anchors = written or [Span(name, 0, 0, 0, started_ns, None, None)]

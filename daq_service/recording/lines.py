@@ -48,7 +48,7 @@ def append_line(path: Path, value: object, *, sync: bool = True) -> None:
         if size := file.seek(0, os.SEEK_END):
             file.seek(-1, os.SEEK_END)
             if file.read(1) != b"\n":
-                line = b"\n" + line  # or a torn line would take this one with it
+                line = b"\n" + line  # keeps this line apart from a torn one before it
         try:
             while line:
                 line = line[file.write(line) :]

@@ -36,6 +36,10 @@ class Ranges:
             ]
 
 
+def total_length(ranges: Iterable[Range]) -> int:
+    return sum(end - first for first, end in ranges)
+
+
 def merge(ranges: Iterable[Range]) -> list[Range]:
     return list(Ranges(ranges))
 

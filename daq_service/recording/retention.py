@@ -1,7 +1,7 @@
-"""Lets samples go: the oldest of the rolling buffer, and what a schedule's `keep` does not want.
+"""Deletes samples: the oldest of the rolling buffer, and those that a schedule's `keep` leaves out.
 
-Only whole, finished segments are deleted. Each loss is listed in the run's annotations first, and
-a segment that overlaps any Kept span is spared.
+Only whole, finished segments are deleted. Each is listed in the run's annotations first. A
+segment that overlaps any Kept span is never deleted.
 """
 
 import os
@@ -20,7 +20,7 @@ from daq_service.settings.storage import Storage
 
 ROLLED_OVER = "dropped from the rolling buffer"
 ROLLED_OVER_UNSCORED = "dropped from the rolling buffer before it was scored"
-NOT_KEPT = "let go after scoring, as the schedule's keep asks"
+NOT_KEPT = "deleted after scoring, as the schedule's keep asks"
 
 # Given a run, a source and a range of samples: has every window that overlaps it been scored?
 IsScored = Callable[[str, str, int, int], bool]
@@ -47,7 +47,7 @@ class Retention:
         self._kept: list[Range] = []
 
     def tidy(self, storage: Storage) -> set[Path]:
-        """Returns the runs that lost samples. Raises OSError, and is then safe to repeat."""
+        """Deletes what is due, and returns the runs changed. After an OSError, call it again."""
         self._look_for_runs()
         growing = sum(self._follow(run) for run in list(self._recording))
         self._buffer, self._unwanted = (
@@ -69,13 +69,13 @@ class Retention:
         changed = set()
         for each in due:
             if not self._is_kept(each):
-                _drop(each, NOT_KEPT)
+                _delete(each, NOT_KEPT)
                 changed.add(each.run.path)
         for each in self._buffer:
             if excess <= 0:
                 break
             excess -= each.segment.size() or 0
-            _drop(each, ROLLED_OVER if self._is_scored(each) else ROLLED_OVER_UNSCORED)
+            _delete(each, ROLLED_OVER if self._is_scored(each) else ROLLED_OVER_UNSCORED)
             changed.add(each.run.path)
         return changed
 
@@ -93,7 +93,7 @@ class Retention:
             self._recording[run] = 0
 
     def _follow(self, run: Run) -> int:
-        """Take in its finished segments. Returns the bytes of the buffer's open one."""
+        """Notes the run's finished segments. Returns the size of the buffer's open segment."""
         try:
             live, segments = run.live, run.segments()
         except FileNotFoundError:  # a person deleted it
@@ -124,7 +124,7 @@ class Retention:
         return all(self._scored(each.run.name, *where) for where in each.ranges)
 
     def _is_due(self, each: _Candidate, storage: Storage) -> bool:
-        """Not until an alarm could no longer want it as part of what led up to it."""
+        """False while a later alarm could still keep it, as part of the time before that alarm."""
         for source, first, end in each.ranges:
             lead = round(storage.around_alarm_s * each.run.sources[source].sample_rate_hz)
             recorded = each.run.spans(source)[-1].end_sample
@@ -149,23 +149,23 @@ def _candidate(run: Run, segment: Segment) -> _Candidate:
     return _Candidate(run, segment, ranges, (first_ns, max(ends, default=0)))
 
 
-def _drop(each: _Candidate, reason: str) -> None:
+def _delete(each: _Candidate, reason: str) -> None:
     segment, contents = each.segment, each.segment.contents
     rolling = each.run.header.kind == "buffer"
 
-    def list_it() -> None:
+    def annotate() -> None:
         segment.save_index()
         for where in each.ranges:
             append_annotation(each.run.path, Dropped(*where, reason))
 
     try:
-        list_it()
+        annotate()
     except OSError:
         if not rolling:
             raise
         # On a full disk, only deleting makes room for the note. Until then it reads as missing.
         segment.path.unlink()
-        list_it()
+        annotate()
     segment.path.unlink(missing_ok=True)
     # Weeks of buffer would leave weeks of indexes. The first anchors the run's times.
     eventful = contents.events or contents.gaps or contents.steps or contents.end

@@ -31,7 +31,7 @@ from daq_service.recording.folder import (
 )
 from daq_service.recording.gaps import find_gaps, time_of
 from daq_service.recording.lines import read_lines
-from daq_service.recording.ranges import Range, merge, subtract
+from daq_service.recording.ranges import Range, merge, subtract, total_length
 from daq_service.recording.records import (
     FORMAT_VERSION,
     DriveLog,
@@ -93,7 +93,7 @@ class Run:
         self._annotations: list[Annotation] = []
         self._annotations_read = 0
         self._live = True
-        self._facts: dict[tuple[str, str], Any] = {}
+        self._cache: dict[tuple[str, str], Any] = {}
         self.header = self._find_header()
         self.name = self.header.run_id
 
@@ -119,20 +119,20 @@ class Run:
     def segments(self) -> list[Segment]:
         with self._lock:
             if self._live:
-                self._catch_up()
+                self._refresh()
             return list(self._segments.values())
 
     def annotations(self) -> list[Annotation]:
         with self._lock:
             new, self._annotations_read = follow_annotations(self.path, self._annotations_read)
             if new:
-                self._annotations, self._facts = self._annotations + new, {}
+                self._annotations, self._cache = self._annotations + new, {}
             return list(self._annotations)
 
     def blocks(
         self, source: str | None = None, first_sample: int = 0, end_sample: int | None = None
     ) -> Iterator[Block]:
-        """The intact samples in the range, each once. Where a block does not follow on, see `gaps`.
+        """The intact samples in the range, each once. `gaps` explains those that are missing.
 
         Damage leaves `stretch_start` as it was recorded, so that windows keep their places.
         """
@@ -161,7 +161,7 @@ class Run:
         return [event for segment in self.segments() for event in segment.contents.events]
 
     def labels(self) -> Labels:
-        """The run's own label, severity and specimen, with people's edits applied."""
+        """The run's own label, severity and specimen, with any corrections applied."""
         return run_labels(self.header, self._edits())
 
     def machine(self, channel: str | None = None, sample: int = 0) -> Machine | None:
@@ -179,7 +179,7 @@ class Run:
         return Machine.model_validate(section) if section else None
 
     def steps(self) -> list[RecordedStep]:
-        """Every attempt at a test point, with people's edits applied."""
+        """Every attempt at a test point, with any corrections applied."""
         logs = [log for segment in self.segments() for log in segment.contents.steps]
         return edited_steps(self.header, logs, self._edits())
 
@@ -195,7 +195,7 @@ class Run:
                 s for each in self.segments() for s in each.contents.spans if s.source == source
             ]
 
-        return self._fact("spans", source, find)
+        return self._cached("spans", source, find)
 
     def held(self, source: str) -> list[Range]:
         """The ranges on disk. Only reading them shows damage inside a finished segment."""
@@ -206,7 +206,7 @@ class Run:
             return subtract(merge((s.first_sample, s.end_sample) for s in spans), dropped)
 
         self.annotations()
-        return self._fact("held", source, find)
+        return self._cached("held", source, find)
 
     def extent(self, source: str) -> Range:
         """(first sample, end sample) of what is on disk, or (0, 0)."""
@@ -217,7 +217,7 @@ class Run:
         """Every sample that is not on disk, or not in `held`, with the cause."""
         if held is None:
             self.annotations()
-            return self._fact(
+            return self._cached(
                 "gaps", "", lambda: self.gaps({n: self.held(n) for n in self.sources})
             )
         cut_off = not self.live and self.end is None
@@ -237,18 +237,18 @@ class Run:
         ]
 
     def verify(self, advance: Callable[[int], None] | None = None) -> Verification:
-        """Check every checksum. `advance` is told of the bytes read."""
-        inspection, run = Verifier(advance), Run(self.path)
+        """Check every checksum. `advance` is called with the number of bytes read."""
+        verifier, run = Verifier(advance), Run(self.path)
         segments, live = run.segments(), run._live
         run._live = False  # what is recorded from here on is not checked, so it must not count
         for segment in segments:
-            inspection.read_segment(segment)
-        inspection.read_side_files(self.path, (index_path(s.path) for s in segments if s.final))
-        gaps = [gap for gap in run.gaps(inspection.held) if not live or gap.end_sample is not None]
-        samples = {n: sum(b - a for a, b in inspection.held.get(n, [])) for n in run.sources}
+            verifier.read_segment(segment)
+        verifier.read_side_files(self.path, (index_path(s.path) for s in segments if s.final))
+        gaps = [gap for gap in run.gaps(verifier.held) if not live or gap.end_sample is not None]
+        samples = {n: total_length(verifier.held.get(n, [])) for n in run.sources}
         state = "finished" if run.end else "recording" if live else "cut off"
         return Verification(
-            self.name, state, len(segments), inspection.blocks, samples, gaps, inspection.damage
+            self.name, state, len(segments), verifier.blocks, samples, gaps, verifier.damage
         )
 
     def size_bytes(self) -> int:
@@ -305,12 +305,12 @@ class Run:
         indices = np.arange(*self.sample_range(info.name, start_s, end_s), dtype=np.float64)
         return indices / info.sample_rate_hz + self.offset_s(info.name)
 
-    def _fact(self, name: str, source: str, find: Callable[[], list[T]]) -> list[T]:
-        """Once the run is over, what takes a pass over its segments is found only once."""
-        facts = {} if self.live else self._facts
-        if (name, source) not in facts:
-            facts[name, source] = find()
-        return list(facts[name, source])
+    def _cached(self, name: str, source: str, find: Callable[[], list[T]]) -> list[T]:
+        """Once the run is over, `find` runs only once, since it passes over all the segments."""
+        cache = {} if self.live else self._cache
+        if (name, source) not in cache:
+            cache[name, source] = find()
+        return list(cache[name, source])
 
     def _segments_with(self, source: str | None, first: int, end: float) -> list[Segment]:
         def find() -> list[tuple[int, int, Segment]]:
@@ -321,7 +321,7 @@ class Run:
                 if source in (None, s.source)
             ]
 
-        places = self._fact("places", source or "", find) if first < end else []
+        places = self._cached("places", source or "", find) if first < end else []
         return list(dict.fromkeys(each for a, b, each in places if a < end and b > first))
 
     def _edits(self) -> list[Edit]:
@@ -330,8 +330,8 @@ class Run:
     def _dropped(self, source: str) -> list[Dropped]:
         return [d for d in self.annotations() if isinstance(d, Dropped) and d.source == source]
 
-    def _catch_up(self) -> None:
-        live = is_being_written(self.path)  # asked first, so that nothing is written after a no
+    def _refresh(self) -> None:
+        live = is_being_written(self.path)  # asked first: if it is over, the listing is complete
         numbers = segment_numbers(self.path) - self._segments.keys()
         if numbers and live:  # a listing may show a new file and miss the one made just before it
             newest = max(numbers)
@@ -393,7 +393,7 @@ def find_run(name_or_path: str | Path, data_dir: Path) -> Path:
     ]
     if len(found) > 1:
         raise InputError(
-            f"{name}: fits {len(found)} runs, such as {found[0].name}; give more of it"
+            f"{name}: fits {len(found)} runs, such as {found[0].name}; give more of the id"
         )
     if not found:
         raise InputError(

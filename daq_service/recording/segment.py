@@ -20,7 +20,7 @@ class Segment:
         self.final = False  # nothing more will be written to it
 
     def refresh(self, final: bool) -> None:
-        """Catch up with the file. `final` says that its writer has moved on."""
+        """Read what is new in the file. `final` says that nothing more will be written to it."""
         if self.final:
             return
         self._indexed = load_part(self.path, Contents)
@@ -47,7 +47,7 @@ class Segment:
         try:
             file = self.path.open("rb", buffering=0)
         except FileNotFoundError:
-            return  # let go meanwhile
+            return  # deleted meanwhile
         with file:
             yield from scan(file, offset)
 
@@ -96,7 +96,7 @@ class Segment:
         return marks[index - 1][1] if index else 0
 
     def save_index(self) -> None:
-        """Before the segment is deleted: its steps, events and drive readings must outlive it."""
+        """Call before deleting the segment, so that its steps, events and drive readings stay."""
         if not (load_part(self.path, Contents) and load_part(self.path, DriveLogs)):
             digest = Digest()
             for found in self.scan():

@@ -59,14 +59,14 @@ class SegmentWriter:
         self._save_index()
 
     def abandon(self) -> None:
-        """Take back the write that failed, so that the file ends with a whole chunk."""
+        """Undo the write that failed, so that the file ends with a whole chunk."""
         with suppress(OSError):
             self.file.truncate(self.size)
             self._save_index()
 
     def _save_index(self) -> None:
         self.digest.contents.size = self.size
-        with suppress(OSError):  # readers then digest the segment themselves
+        with suppress(OSError):  # readers then build the digest from the segment
             self.digest.save(self.path)
 
     def _write(self, data: bytes) -> None:

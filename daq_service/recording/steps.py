@@ -1,4 +1,4 @@
-"""A run's test points and labels, with people's edits applied."""
+"""A run's test points and labels, with any corrections applied."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
@@ -11,7 +11,7 @@ from daq_service.recording.records import RunHeader, StepLog
 
 @dataclass(frozen=True, slots=True)
 class Labels:
-    """What the run as a whole is a recording of."""
+    """The labels of the run as a whole."""
 
     label: str | None
     severity: float | None

@@ -35,7 +35,7 @@ class Verification:
 
     @property
     def intact(self) -> bool:
-        """All that was written is still there, but for what was let go on purpose."""
+        """All that was written is still there, except what was deleted on purpose."""
         lost = any(gap.cause == DAMAGED for gap in self.gaps)
         return not (lost or self.damage or self.state == "cut off")
 

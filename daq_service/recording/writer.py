@@ -10,7 +10,12 @@ from typing import BinaryIO
 from daq_service.processes.atomic_files import sync_folder
 from daq_service.recording.codec import CHANNEL_IDS, FIRST_SOURCE_ID, Stored
 from daq_service.recording.digest import index_path
-from daq_service.recording.folder import DESCRIPTION, claim, new_run_id, segment_path
+from daq_service.recording.folder import (
+    DESCRIPTION,
+    mark_as_being_written,
+    new_run_id,
+    segment_path,
+)
 from daq_service.recording.lines import append_line
 from daq_service.recording.records import Record, RunEnd, RunHeader
 from daq_service.recording.segment_writer import SegmentWriter
@@ -47,7 +52,7 @@ class RunWriter:
         with ExitStack() as undo:
             undo.callback(shutil.rmtree, self.path, ignore_errors=True)
             self._description = undo.enter_context((self.path / DESCRIPTION).open("xb", 0))
-            claim(self._description)
+            mark_as_being_written(self._description)
             append_line(self.path / DESCRIPTION, header, sync=False)
             undo.pop_all()
 
@@ -138,7 +143,7 @@ class RunWriter:
             return False
         contents = segment.digest.contents
         if isinstance(record, Block) and contents.spans and record.conditions.keep != contents.keep:
-            return True  # samples are let go by whole segments
+            return True  # samples are deleted in whole segments
         return (
             self._sync_failed
             or (segment.size >= self._segment_bytes and bool(contents.spans))
@@ -147,7 +152,7 @@ class RunWriter:
 
     def _start_segment(self) -> SegmentWriter:
         if len(self._unsynced) >= _MOST_UNSYNCED_SEGMENTS:
-            self.sync()  # nobody else does, and each holds a file open
+            self.sync()  # no other thread syncs them, and each holds a file open
         self._number += 1
         segment = SegmentWriter(segment_path(self.path, self._number))
         self._segment_start_ns = self._time_ns

@@ -32,7 +32,7 @@ _STYLE: Any = {
     "lines.linewidth": 1.2,
     "svg.fonttype": "none",  # the browser has fonts for every script
     "svg.hashsalt": "rigwatch",
-    "text.parse_math": False,  # a $ in somebody's label is a $
+    "text.parse_math": False,  # a $ in a user's label does not begin a formula
 }
 _drawing = threading.RLock()  # matplotlib's settings are global
 

@@ -58,7 +58,7 @@ def find_layout(path: Path, head: list[str], expect: Collection[str] = ()) -> La
     if any("\0" in line for line in head):
         raise InputError(f"{path}: not UTF-8 text; if it is a table, save it as CSV UTF-8")
     delimiter = find_delimiter(path, head)
-    # A title is not CSV: a lone quote in it must not swallow the table.
+    # A title is not CSV: a lone quote in it must not make the table one quoted cell.
     lines = ["\n" if is_separator_line(line) else line for line in head]
     lines = [line.replace('"', "") if line.count('"') % 2 else line for line in lines]
     rows = list(split_rows(lines, delimiter))
@@ -144,7 +144,7 @@ def _first_numbers(rows: list[TextRow], numeric: list[int], width: int) -> int |
         cells = [cell for column in numeric if not is_missing(cell := row.cell(column))]
         return bool(cells) and all(map(looks_numeric, cells)) and len(row.cells) > numeric[-1]
 
-    def is_spoilt(row: TextRow) -> bool:
+    def has_bad_cell(row: TextRow) -> bool:
         """Data with a bad cell, which must be reported and not passed over as a title."""
         words = [
             c for column in numeric if not (looks_numeric(c := row.cell(column)) or is_missing(c))
@@ -163,7 +163,7 @@ def _first_numbers(rows: list[TextRow], numeric: list[int], width: int) -> int |
         return None
     # A word among the first numbers is no header either, if numbers stand above it.
     while start and (
-        (is_spoilt(rows[start - 1]) and not _is_units(rows[start - 1]))
+        (has_bad_cell(rows[start - 1]) and not _is_units(rows[start - 1]))
         or (start > 1 and is_clean(rows[start - 2]) and not _is_words(rows[start - 1], numeric))
     ):
         start -= 1

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -16,7 +17,7 @@ from daq_service.formats.exporters.sinks import MAT_MOST_SAMPLES, SINKS, Sink
 from daq_service.formats.readers.description import SIDECAR, Description, ExportedSource
 from daq_service.formats.readers.tracks import Stretch, Values
 from daq_service.processes.atomic_files import refuse_existing, staging
-from daq_service.recording.ranges import Range, merge, subtract
+from daq_service.recording.ranges import Range, Ranges, subtract, total_length
 from daq_service.recording.run import Run
 from daq_service.recording.space import free_bytes
 from daq_service.recording.steps import Labels, RecordedStep
@@ -26,7 +27,7 @@ _PIECE_VALUES = 1 << 19
 _STEADY = 0.02  # an export has one speed if all its blocks are within this share of each other
 _BEYOND = 1 << 62
 
-Advance = Callable[[int], None]  # is told of the samples written, over all channels
+Advance = Callable[[int], None]  # called with the number of samples written, over all channels
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,17 +41,13 @@ class ExportPart:
     def lengths(self) -> dict[str, int]:
         """Samples on disk, for each source."""
         return {
-            source: _length([own]) - _length(subtract([own], self.run.held(source)))
+            source: total_length([own]) - total_length(subtract([own], self.run.held(source)))
             for source, own in self.ranges.items()
         }
 
     def values(self) -> int:
         sources = self.run.sources
         return sum(n * len(sources[source].channels) for source, n in self.lengths().items())
-
-
-def _length(ranges: Iterable[Range]) -> int:
-    return sum(end - first for first, end in ranges)
 
 
 def span_part(run: Run, start_s: float | None = None, end_s: float | None = None) -> ExportPart:
@@ -137,7 +134,7 @@ def write_part(part: ExportPart, path: Path, form: str, advance: Advance | None)
     labels: Labels | RecordedStep = part.step or run.labels()
     description = Description(run.name, labels.label, labels.severity, labels.specimen)
     description.sources = [ExportedSource(sources[s], []) for s, n in part.lengths().items() if n]
-    held: dict[str, list[Range]] = {}
+    held: dict[str, Ranges] = defaultdict(Ranges)
     speeds, loads = _Level(), _Level()
     with ExitStack() as files:
         sink = SINKS[form][0](path, description, files)
@@ -145,10 +142,7 @@ def write_part(part: ExportPart, path: Path, form: str, advance: Advance | None)
             name, offset_s = source.info.name, run.offset_s(source.info.name)
             for blocks in _pieces(run.blocks(name, *part.ranges[name])):
                 _add(sink, source, blocks, offset_s)
-                held[name] = held.get(name, [])
-                held[name][-1:] = merge(
-                    [*held[name][-1:], (blocks[0].first_sample, blocks[-1].end_sample)]
-                )
+                held[name].add(blocks[0].first_sample, blocks[-1].end_sample)
                 for block in blocks:
                     speeds.add(block.conditions.speed_rpm)
                     loads.add(block.conditions.load_percent)
@@ -158,13 +152,13 @@ def write_part(part: ExportPart, path: Path, form: str, advance: Advance | None)
             raise OperationError(f"{run.path}: no block is intact; see `rigwatch runs verify`")
         description.sources = [source for source in description.sources if source.samples]
         description.speed_rpm, description.load_percent = speeds.steady(), loads.steady()
-        _add_steps_and_gaps(description, part, held)
+        _add_steps_and_gaps(description, part, {name: list(each) for name, each in held.items()})
         sink.finish()
     return description
 
 
 def _pieces(blocks: Iterable[Block]) -> Iterator[list[Block]]:
-    """Blocks of one stretch that follow on, enough of them to be worth a write."""
+    """Lists of consecutive blocks of one stretch, each large enough for an efficient write."""
     piece: list[Block] = []
     for block in blocks:
         joins = not piece or (piece[-1].end_sample, piece[-1].stretch_start) == (
@@ -199,7 +193,7 @@ def _add_steps_and_gaps(
     description: Description, part: ExportPart, held: dict[str, list[Range]]
 ) -> None:
     """The gaps follow from what was really read, so they include damage."""
-    whole = all(_length(held.get(source, [])) == n for source, n in part.lengths().items())
+    whole = all(total_length(held.get(source, [])) == n for source, n in part.lengths().items())
     for gap in part.run.gaps(None if whole else held):
         first, end = part.ranges.get(gap.source, (_BEYOND, 0))
         if gap.first_sample < end and (gap.end_sample is None or gap.end_sample > first):

@@ -72,7 +72,7 @@ def export_steps(
     force: bool = False,
     advance: Advance | None = None,
 ) -> dict[Path, Description]:
-    """Returns the files written, but for the manifest."""
+    """Returns the files written, except the manifest."""
     files: dict[str, ExportPart] = {}
     taken = {MANIFEST}
     for part in parts:
@@ -104,7 +104,7 @@ def _row(name: str, part: ExportPart, description: Description) -> dict[str, obj
         **fields,
         "label": fields["label"]
         or (None if fields["severity"] is None else f"{fields['severity']:g}"),
-        # No two measured speeds are equal, so holding one out would leave its like in training.
+        # No two measured speeds are equal, so they cannot serve to hold out one speed.
         "rpm": fields["speed_rpm"] or description.speed_rpm,
         "measured_rpm": description.speed_rpm,
         "channels": ";".join(c.name for c in channels),

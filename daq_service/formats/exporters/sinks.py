@@ -101,7 +101,7 @@ class Hdf5Sink:
         import h5py
 
         self._description = description
-        # Samples only pass through, so a cache for each channel would be memory for nothing.
+        # Samples are never read back, so a cache for each channel would waste memory.
         self._file = files.enter_context(h5py.File(path, "w", track_order=True, rdcc_nbytes=0))
         self._datasets: dict[str, Any] = {}
         taken: set[str] = set()
@@ -142,7 +142,7 @@ class MatSink:
 
     def add(self, source: ExportedSource, samples: Samples, times: Callable[[], Values]) -> None:
         for name, row in zip(source.stored_as, samples, strict=True):
-            with self._spill(name).open("ab") as file:
+            with self._temporary_file(name).open("ab") as file:
                 file.write(row.astype("<f4").tobytes())
 
     def finish(self) -> None:
@@ -168,12 +168,12 @@ class MatSink:
             for source in description.sources:
                 for name in source.stored_as if source.samples else []:
                     file.write(_vector_head(name, source.samples))
-                    with self._spill(name).open("rb") as samples:
+                    with self._temporary_file(name).open("rb") as samples:
                         shutil.copyfileobj(samples, file, 1 << 20)
                     file.write(bytes(-4 * source.samples % 8))
-                    self._spill(name).unlink()
+                    self._temporary_file(name).unlink()
 
-    def _spill(self, name: str) -> Path:
+    def _temporary_file(self, name: str) -> Path:
         return self._waiting / name.encode().hex()  # names may differ only in case
 
 

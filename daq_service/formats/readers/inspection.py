@@ -12,6 +12,7 @@ from daq_service.formats.readers.reading import RunView
 from daq_service.formats.readers.recordings import describe_bad_sample
 from daq_service.formats.readers.snapshots import snapshot_files
 from daq_service.formats.readers.tracks import PIECE, Track
+from daq_service.recording.ranges import total_length
 from daq_service.recording.records import Gap
 from daq_service.recording.run import is_run
 from daq_service.recording.steps import RecordedStep
@@ -58,7 +59,7 @@ def describe(path: Path, options: ReadOptions | None = None) -> FileSummary:
 def _describe_run(path: Path, options: ReadOptions) -> FileSummary:
     run = RunView(path, options)
     channels = [
-        ChannelSummary(c.name, c.unit, sum(b - a for a, b in run.held(name)), info.sample_rate_hz)
+        ChannelSummary(c.name, c.unit, total_length(run.held(name)), info.sample_rate_hz)
         for name, info in run.sources.items()
         for c in info.channels
     ]

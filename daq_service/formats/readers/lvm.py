@@ -47,7 +47,7 @@ def read_lvm(path: Path, findings: FileContents) -> None:
     units, intervals = first.get("Y_Unit_Label", []), _intervals(first)
     for index, name in enumerate(first_names):
         if name == "X_Value":
-            if not index:  # with one for each channel, the first stands for all
+            if not index:  # with one for each channel, the first is used for all
                 findings.add(Track(name, spool.length, columns.reader(index), unit="s"))
             continue
         unit = units[channel] if channel < len(units) else None
@@ -118,7 +118,7 @@ def _segments(lines: Iterator[str]) -> Iterator[dict[str, Any]]:
         if in_data and _DATA_LINE.match(line):
             batch.append(line)
         elif in_data and not re.match(r"Channels|Notes|Test_|UUT_|\*\*\*", line):
-            raise FormatError(f"{line.strip()[:40]!r} stands among the samples; mend that line")
+            raise FormatError(f"{line.strip()[:40]!r} stands among the samples; fix that line")
         elif len(header) < _MOST_HEADER_LINES:
             header = [line] if in_data else [*header, line]
 

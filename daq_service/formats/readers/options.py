@@ -1,4 +1,4 @@
-"""What a person says about a recording: which channels, and what the file leaves unsaid."""
+"""The user's options for a recording: which channels, and what the file does not state."""
 
 import re
 from collections.abc import Callable, Sequence

@@ -130,7 +130,9 @@ class FileRecording:
                 + (", or choose channels with --channel" if others else "")
             )
         if not 0 < rate <= MAX_RATE_HZ:
-            raise InputError(f"{self._file.path}: {rate:g} Hz is no sample rate; correct it")
+            raise InputError(
+                f"{self._file.path}: {rate:g} Hz is not a valid sample rate; correct it"
+            )
         return float(rate)
 
     def _channels(self, tracks: list[Track], origins: dict[str, SourceInfo]) -> list[Channel]:

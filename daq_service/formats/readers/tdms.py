@@ -16,7 +16,7 @@ log_manager.set_level(logging.ERROR)  # it prints its warnings; those that matte
 
 
 def read_tdms(path: Path, findings: FileContents) -> None:
-    # Given an open file, npTDMS leaves any .tdms_index alone. A stale one would hide samples.
+    # Given an open file, npTDMS ignores any .tdms_index. A stale one would hide samples.
     tdms = TdmsFile.open(findings.files.enter_context(path.open("rb")))
     if tdms.file_status.incomplete_final_segment:
         findings.notes.append("the file is cut short; its last samples are missing")

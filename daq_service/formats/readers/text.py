@@ -115,7 +115,7 @@ def _read_remarks(layout: Layout, findings: FileContents) -> None:
         cells = [cell for cell in row.cells if cell]
         if len(cells) == 2:
             findings.values["", cells[0]] = cells[1]
-        # A comma between digits was cut by the delimiter, and is left to spoil the number.
+        # A comma between digits was cut by the delimiter, and stays to make the number invalid.
         match = _STATEMENT.fullmatch(("," if layout.delimiter == "," else " ").join(cells))
         if not match:
             continue
@@ -138,11 +138,11 @@ class _Parser:
         line = self._layout.first_line
         while batch := list(islice(lines, max(_BATCH_CELLS // self._layout.width, 1))):
             rows = self._parse_clean(batch)
-            yield self._parse_with_care(batch, line) if rows is None else rows
+            yield self._parse_each_cell(batch, line) if rows is None else rows
             line += len(batch)
 
     def _parse_clean(self, batch: list[str]) -> Values | None:
-        """NumPy's parser, for a batch in which nothing is amiss."""
+        """NumPy's parser, for a batch in which every cell is valid."""
         layout, text = self._layout, "".join(batch)
         if layout.clocks or not text.strip():
             return None
@@ -169,7 +169,7 @@ class _Parser:
             return None
         return rows if rows.shape[1] == len(self.columns) and np.isfinite(rows).all() else None
 
-    def _parse_with_care(self, batch: list[str], first_line: int) -> Values:
+    def _parse_each_cell(self, batch: list[str], first_line: int) -> Values:
         layout, values = self._layout, []
         if layout.width == 1:  # how a missing value is saved, where an empty line would be lost
             batch = ["NaN" if line.strip() == '""' else line for line in batch]
@@ -180,7 +180,7 @@ class _Parser:
             if any(row.cells[layout.width :]) or short:
                 raise FormatError(
                     f"line {row.line} has {len(row.cells)} cells where the others have "
-                    f"{layout.width}; mend or delete that line"
+                    f"{layout.width}; fix or delete that line"
                 )
             values.append([self._value(row.cell(c), c, row.line) for c in self.columns])
         return np.array(values, np.float64).reshape(-1, len(self.columns))
@@ -192,9 +192,9 @@ class _Parser:
             heading = self._layout.headings and self._layout.headings[column]
             fault = (
                 f"line {line}: {heading or f'column{column + 1}'} is "
-                f"{repr(cell[:40]) if cell else 'empty'}, not a number; mend or cut that line"
+                f"{repr(cell[:40]) if cell else 'empty'}, not a number; fix or delete that line"
             )
-            # A word such as Total says that the whole line is no sample.
+            # A word such as Total shows that the whole line is not a sample.
             for spoilt in [column] if is_missing(cell) else self.columns:
                 self.faults.setdefault(spoilt, fault)
             return np.nan

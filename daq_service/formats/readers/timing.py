@@ -155,9 +155,9 @@ def _measure(track: Track, head: Values) -> tuple[float, float, tuple[Stretch, .
     if not np.isfinite(head).all() or head[-1] <= head[0]:
         return None
     tail = track.read(max(track.length - 1000, 0), track.length)
-    grain = _grain(tail)
+    grain = _rounding_step(tail)
     usual = float(np.median(steps))
-    # Times rounded to about one step stumble all along. A break is rare, and stands out from that.
+    # Times that are rounded to about one step are uneven throughout. A break is rare and larger.
     stumbles = np.mean(np.abs(steps - usual) > 0.4 * usual) > _MOST_BREAKS and len(steps) > 100
     coarse = stumbles or not usual or grain > 1.01 * usual
     longest = 1.5 * (usual + grain) if coarse else 1.5 * usual
@@ -193,7 +193,7 @@ def _measure(track: Track, head: Values) -> tuple[float, float, tuple[Stretch, .
     return interval, max(1.5 * worst * len(starts) / covered, 1e-12), tuple(stretches)
 
 
-def _grain(times: Values) -> float:
+def _rounding_step(times: Values) -> float:
     """How finely these times were written down."""
     finest = float(np.spacing(np.abs(times).max())) if times.dtype.kind == "f" else 0.0
     with np.errstate(invalid="ignore"):

@@ -19,7 +19,7 @@ ReadRange = Callable[[int, int], Values]  # (first, end) to (end - first,) real 
 
 
 class FormatError(Exception):
-    """The cause and the remedy. Whoever knows the file's name puts it in front."""
+    """The cause and the remedy. The caller adds the file's name."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +63,9 @@ class FileContents:
 
     def add(self, track: Track) -> None:
         if len(self.tracks) >= MAX_CHANNELS:
-            raise FormatError(f"over {MAX_CHANNELS} channels; save the ones you need apart")
+            raise FormatError(
+                f"over {MAX_CHANNELS} channels; save those that you need in a separate file"
+            )
         self.tracks.append(track)
 
     def visit(self, depth: int) -> None:

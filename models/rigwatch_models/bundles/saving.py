@@ -11,7 +11,7 @@ from rigwatch_models.bundles.bundle import Bundle
 
 
 def save_bundle(bundle: Bundle, folder: Path) -> None:
-    """Other files in the folder stay. model.yaml arrives last, so with it the rest is there."""
+    """Other files in the folder stay. model.yaml is moved in last, after all that it names."""
     spec = bundle.spec
     keys: dict[str, Any] = {"format_version": spec.format_version, "method": spec.method}
     keys |= spec.model_dump(mode="json", exclude_defaults=True)
@@ -20,7 +20,7 @@ def save_bundle(bundle: Bundle, folder: Path) -> None:
     text = yaml.safe_dump(keys, sort_keys=False, allow_unicode=True, default_flow_style=None)
     files = {**bundle.files, "model.yaml": text.encode()}
     folder.mkdir(parents=True, exist_ok=True)
-    # Everything is written before anything is replaced, so a full disk spoils no old bundle.
+    # Everything is written before anything is replaced, so a full disk damages no old bundle.
     with TemporaryDirectory(dir=folder) as staging:
         for name, content in files.items():
             with Path(staging, name).open("wb") as file:

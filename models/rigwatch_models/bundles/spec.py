@@ -30,7 +30,7 @@ def _file_name(name: str) -> str:
 
 def _wavelet(name: str) -> str:
     if name not in pywt.wavelist(kind="discrete"):
-        raise ValueError(f"{name!r} is no discrete wavelet of PyWavelets; try db5 or sym3")
+        raise ValueError(f"{name!r} is not a discrete wavelet of PyWavelets; try db5 or sym3")
     return name
 
 

@@ -1,8 +1,8 @@
 """Bearing faults, from families of harmonics in the envelope spectra.
 
-A line at a fault frequency is not a fault: the noise of a sound bearing swells a little as each
-ball passes, which gives one or two harmonics. A defect strikes, and a train of strikes has many.
-So a finding needs a long family, or a short one of a depth that no swell reaches.
+A line at a fault frequency is not a fault: the noise of a healthy bearing rises a little as each
+ball passes, which gives one or two harmonics. A defect causes impacts, which give many. So a
+finding needs a long family, or a short one that is deeper than any healthy bearing's.
 """
 
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ MIN_SHORT, MIN_SHORT_DEPTH = 20.0, 0.7  # a short family: two lines, and the fir
 MIN_CAGE, MIN_CAGE_DEPTH = 8.0, 0.25  # half of the cage's harmonics
 # Beside a stronger family: the least strength, and the least share of that one's depth.
 MINOR_STRENGTH, MINOR_DEPTH = 1.5, 0.25
-MIN_COMB_BINS, MIN_COMB_ORDER = 5.0, 0.25  # in a denser comb, any line finds a place
+MIN_COMB_BINS, MIN_COMB_ORDER = 5.0, 0.25  # in a denser comb, any line matches by chance
 
 LABELS = {"outer": "BPFO", "inner": "BPFI", "ball": "2xBSF", "cage": "FTF"}
 
@@ -88,7 +88,7 @@ def _strengths(heights: Reals, depths: Reals, cage: bool) -> Reals:
     """(families, harmonics) -> the narrowest margin over the limits, as an amplitude ratio."""
     powers = np.square(depths)
     margins = [heights[:, 0] / MIN_FIRST, powers[:, 0] / MIN_FIRST_DEPTH**2]
-    if cage:  # a damaged ball also swells at the cage's rate, and other faults mix down to it
+    if cage:  # a damaged ball and other faults also give lines at the cage's rate
         margins.append(np.median(heights, axis=1) / MIN_CAGE)
         margins.append(np.median(powers, axis=1) / MIN_CAGE_DEPTH**2)
         falling = powers.max(axis=1) <= 2 * powers[:, 0]
@@ -103,7 +103,7 @@ def _strengths(heights: Reals, depths: Reals, cage: bool) -> Reals:
 
 
 def _in_denser_comb(family: Family, every: Peaks) -> bool:
-    """Whether the family is every kth line of a comb: a shaft's, the cage's or a stranger's."""
+    """Whether the family is every kth line of a comb: a shaft's, the cage's or another part's."""
     least = 3 if family.defect.fault == "ball" else 2  # a ball's two strikes a turn may differ
     densest = max(MIN_COMB_BINS * every.resolution, MIN_COMB_ORDER * family.defect.shaft)
     k = np.arange(least, int(family.order / densest) + 1)[:, None]
@@ -115,7 +115,7 @@ def _in_denser_comb(family: Family, every: Peaks) -> bool:
 
 
 def _is_sideband(family: Family, found: Envelopes) -> bool:
-    """Whether a deeper family lies a turn or two away: an unexpected one, or one out of reach."""
+    """Whether a deeper family lies a turn or two away: an unexpected one, or one out of range."""
     shifts = family.defect.shaft * np.array([-2, -1, 1, 2])
     _, beside = found.peaks.near(family.band, family.order + shifts, 0.06 * np.abs(shifts))
     orders = np.outer([family.order, *beside[beside > family.defect.shaft]], [1, 2, 3])
@@ -199,7 +199,7 @@ def find_families(
     leader = max(every, key=lambda family: family.strength, default=None)
     while leader and (left := [family for family in left if family.strength >= 1]):
         first = max(left, key=lambda family: family.strength)
-        # Other faults mix down to the cage's rate, and up to shallow families of their own.
+        # A fault also causes lines at the cage's rate, and shallow families at other rates.
         by_product = first is not leader and (
             first.strength < MINOR_STRENGTH
             or first.depth < MINOR_DEPTH * leader.depth

@@ -13,7 +13,7 @@ from rigwatch_models.signal.spectra import hann
 SUPPLY_RANGE_HZ = (3.0, 600.0)
 MIN_SUPPLY_SHARE = 0.7  # of the power in that range; with less, nothing drives the motor
 MIN_OF_FULL_SCALE = 0.005  # a weaker fundamental is hum on a sensor at rest
-MAX_ZERO_SEQUENCE = 0.3  # three wires carry none, so more is the sensors' doing
+MAX_ZERO_SEQUENCE = 0.3  # three wires carry none, so more comes from the sensors
 IMBALANCE_LIMIT = 0.1  # a supply within 1 % of balance can cause up to about this much
 
 _TURN = np.exp(2j * np.pi / 3)

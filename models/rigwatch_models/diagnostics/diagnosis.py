@@ -24,7 +24,7 @@ MAX_SPEED_SPAN = 3.0  # the highest speed in a window over the lowest
 
 
 def window_turns(machine: Machine) -> float:
-    """More than usual for a slow shaft, or to part a race's line from a shaft harmonic."""
+    """More than usual for a slow shaft, or to separate a race's line from a shaft harmonic."""
     wanted = [WINDOW_TURNS, WINDOW_TURNS / 2 / min(machine.shaft_ratios().values())]
     for bearing in machine.bearings.values():
         apart = abs(bearing.orders.bpfo - round(bearing.orders.bpfo))

@@ -1,6 +1,6 @@
 """Spectra of the squared envelope in a bank of bands, against the shaft's angle.
 
-Tones are first cut down to a few times the noise beside them, so that a gear's mesh cannot drown
+Tones are first cut down to a few times the noise beside them, so that a gear's mesh cannot hide
 the impacts in its band. Each band is then scaled to a mean power of 1.
 """
 

@@ -47,7 +47,7 @@ class OrderSpectrum:
         padded = np.roll(np.pad(band, (0, count - len(band))), -reach)
         inside = int(count * self.step * self.rotation.total)  # the rest is the padding
         cycles = np.unwrap(np.angle(fft.ifft(padded)[: inside + 1])) / (2 * np.pi)
-        # The window has all but silenced both ends: carry the speed on through them.
+        # The window fades both ends almost to zero, so the nearby speed is used there.
         edge = max(1, inside // 16)
         steps = np.pad(np.diff(cycles)[edge:-edge], edge, mode="mean", stat_length=edge)
         steps += (centre - order / self.step) / count

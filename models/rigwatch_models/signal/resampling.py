@@ -23,8 +23,8 @@ class Resampler:
     """Windows of `length` samples to `window` samples that span the same time.
 
     With a `bandwidth` (in cycles per output sample), each window also loses its mean and is faded
-    at both ends: the FFT and the packet transform wrap it round, and a step there would leak into
-    every band. Without one, a window of the right length passes untouched.
+    at both ends: the FFT and the packet transform treat it as periodic, and a step there would
+    leak into every band. Without one, a window of the right length passes untouched.
     """
 
     def __init__(self, length: int, window: int, bandwidth: float | None) -> None:

@@ -1,7 +1,7 @@
 """Signs that a signal comes from a faulty sensor and not from the machine.
 
 Every check judges a signal against itself or against the input's range, never against a level
-that a machine should have. Three passes over the samples clear a healthy signal.
+that a machine should have. A healthy signal costs three passes over its samples.
 """
 
 import numpy as np
@@ -33,7 +33,7 @@ def sensor_faults(
 ) -> NDArray[np.object_]:
     """(..., n) samples of one kind of sensor -> (...) each signal's fault in words, or None.
 
-    A tachometer sits on its rails and a current or voltage may rest at a constant, so only
+    A tachometer has only two levels and a current or voltage may rest at a constant, so only
     accelerometers can be flat or biased, and tachometers never clip. `turning`, for all signals or
     for each, says that the shaft is known to turn, so that silence is a fault too.
     """

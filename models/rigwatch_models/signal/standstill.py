@@ -13,7 +13,7 @@ class StandstillDetector:
     """Compares each block with the level that this run has had while it turned.
 
     The baseline is the upper quartile of the latest running blocks, so neither a knock nor a
-    coast-down moves it. A run that has never turned has no baseline to fall from.
+    coast-down moves it. A run that has never turned has no baseline.
     """
 
     def __init__(self) -> None:
