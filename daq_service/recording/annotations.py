@@ -66,7 +66,7 @@ class Edit:
 
 @dataclass(frozen=True, slots=True)
 class Kept:
-    """Samples of this time span are never let go."""
+    """Samples of this time span are never deleted."""
 
     start_ns: int
     end_ns: int

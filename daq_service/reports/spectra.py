@@ -13,7 +13,7 @@ from daq_service.recording.run import Recording, Run
 from daq_service.recording.shaft_motion import observed_blocks
 from daq_service.scoring.attachments import attached_tasks
 from daq_service.scoring.jobs import monitor_for
-from daq_service.scoring.slicing import Slicer, WindowContext
+from daq_service.scoring.slicing import Slicer, WindowContext, as_windows
 from daq_service.scoring.tasks import Task
 from rigwatch_drivers.block import Samples
 from rigwatch_models.arrays import Reals
@@ -106,9 +106,8 @@ def diagnosed_envelope(
 ) -> EnvelopeSpectrum | None:
     """None if the task is not the diagnostics of an accelerometer, or cannot judge this window."""
     monitor, machine = monitor_for(task.monitor_spec), task.monitor_spec.machine
-    speed_rpm = window.conditions.speed_rpm
     if isinstance(monitor, Diagnosis) and not window.conditions.stopped:
-        speeds_rpm = np.array(window.speed_track_rpm or [speed_rpm] * 2, float)
+        (speeds_rpm,) = as_windows(samples[None], [window]).speed_track_rpm
         analysis = monitor.analyse(samples, speeds_rpm) if np.isfinite(samples).all() else None
         if isinstance(analysis, Analysis):
             shaft_rpm = analysis.result.indicators.get("shaft_rpm", 60 * analysis.order_hz)
@@ -122,7 +121,7 @@ def diagnosed_envelope(
 def recorded_envelope(run: Run, channel: str, sample: int) -> EnvelopeSpectrum | None:
     """As the run's own diagnostics saw the channel at `sample`. None if they did not."""
     for task, owned in attached_tasks(run.path):
-        watching = task.monitor_spec.kind == "diagnostics" and channel in task.names
+        watching = task.monitor_spec.traits.judges_parts and channel in task.names
         if watching and any(owned.within(sample, sample + 1)):
             found = read_window(run, task, channel, sample)
             return found and diagnosed_envelope(task, *found)

@@ -113,9 +113,9 @@ def _figure(
             if not envelope:
                 envelope = undiagnosed_envelope(samples, rate_hz, lines)
                 before = undiagnosed_envelope(earlier[0], rate_hz, []) if earlier else None
-            elif (window := envelope.window) and _alike(first, window.conditions):
-                if first.first_sample < window.first_sample:
-                    before = recorded_envelope(run, name, first.first_sample)
+            elif (window := envelope.window) and window.first_sample > first.first_sample:
+                alike = _alike(first, window.conditions)
+                before = recorded_envelope(run, name, first.first_sample) if alike else None
             draw_envelope(panels[1], envelope, before)
             fields |= {"envelope": envelope, "finding": finding, "shows_finding": bool(evidence)}
         return fields | {"src": embed(figure)}

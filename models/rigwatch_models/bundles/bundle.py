@@ -50,23 +50,26 @@ class Bundle:
 
         self.reservoir: Floats | None = None
         if spec.front_end.reservoir:
-            with self._blaming(spec.front_end.reservoir):
+            with self._naming_file(spec.front_end.reservoir):
                 self.reservoir = np.lib.format.read_array(self._open(spec.front_end.reservoir))
-        with self._blaming("model.yaml"):
+        with self._naming_file("model.yaml"):
             self.front_end = build_front_end(spec, self.reservoir)
         self._familiarity = None
         if spec.familiar:
-            with self._blaming(spec.familiar.file), np.load(self._open(spec.familiar.file)) as held:
+            with (
+                self._naming_file(spec.familiar.file),
+                np.load(self._open(spec.familiar.file)) as held,
+            ):
                 self._familiarity = Familiarity(**held)
                 self._distance(self._blank())
 
     def __reduce__(self) -> tuple[type["Bundle"], tuple[object, ...]]:
-        """Lets a process pool take a copy; a session of ONNX Runtime cannot travel."""
+        """Lets a process pool copy the bundle, without its ONNX Runtime session."""
         return Bundle, (self.folder, self.spec, self.files)
 
     def monitor(self, sample_rate_hz: float, sensors: Sequence[Sensor]) -> Monitor:
         """Raises ModelError if the signal does not suit the model, or the network its YAML."""
-        with self._blaming(""):
+        with self._naming_file(""):
             units = [sensor.unit for sensor in sensors]
             extractor = Extractor(self.spec, self.front_end, sample_rate_hz, units)
         self._outputs(self._blank())
@@ -100,7 +103,7 @@ class Bundle:
 
     def _outputs(self, features: Floats) -> NDArray[np.float64]:
         spec = self.spec
-        with self._blaming(spec.network):
+        with self._naming_file(spec.network):
             outputs = self._network(features)
             wanted = len(spec.labels) if spec.output in ("probabilities", "logits") else 1
             if outputs.shape[1] != wanted:
@@ -127,7 +130,7 @@ class Bundle:
         return io.BytesIO(self.files[name])
 
     @contextmanager
-    def _blaming(self, name: str) -> Iterator[None]:
+    def _naming_file(self, name: str) -> Iterator[None]:
         try:
             yield
         except ModelError as error:

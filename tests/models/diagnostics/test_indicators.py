@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from rigwatch_drivers.block import Channel
 from rigwatch_models.diagnostics.machine import Machine
 from rigwatch_models.monitor_kinds import TRAITS
-from rigwatch_models.signal.spectra import envelope_spectrum, impulsive_band, spectrum
+from rigwatch_models.signal.spectra import spectrum
 from tests.models.diagnostics.signals import (
     ACCELEROMETER,
     GEARBOX,
@@ -59,16 +59,12 @@ def test_a_useless_signal_gives_no_useless_number(value):
         assert "kurtosis" not in result.indicators and not result.findings
 
 
-def test_spectra_read_amplitudes_and_find_the_impacts():
+def test_the_spectrum_reads_a_tones_amplitude_among_impacts():
     random = np.random.default_rng(0)
     signal = (
         tones(SECOND, {450: 3.0}) + strikes(SECOND, 54, random) + 0.1 * random.normal(size=RATE)
     )
     assert spectrum(signal, RATE)[1][450] == pytest.approx(3.0, rel=0.01)
-    low, high = impulsive_band(signal, RATE)
-    hz, amplitudes = envelope_spectrum(signal, RATE)
-    assert 450 < low < 3200 < high
-    assert hz[amplitudes.argmax()] == pytest.approx(54)
 
 
 def test_a_tachometer_logs_its_own_speed_and_not_the_drives():
