@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from daq_service.simulators.bench import CHANNELS, Bench
+from daq_service.simulators.bench import CHANNELS
 from tests.harness import RIGWATCH, rigwatch, wait_for
 
 PLUGINS = Path(__file__).parent / "plugins"
@@ -17,16 +17,13 @@ DRIVE = {"driver": "acme", "motor": "motor", "max_speed_rpm": 150}
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    """Holds a rig with the made-up drive and an NI accelerometer, and a schedule."""
+    """Holds a rig with only the made-up drive, and a schedule."""
     monkeypatch.setenv("PYTHONPATH", str(PLUGINS))
     monkeypatch.chdir(tmp_path)
     (tmp_path / "motor").write_text("0")
     write("turn.yaml", steps=[{"speed_rpm": 120, "record_s": 3600}])
-    with Bench({"chassis": {"channels": {"z": CHANNELS["gearbox_z"]}}}) as bench:
-        rig = {"name": "acme", "sources": bench.sections["sources"], "drive": DRIVE}
-        write("unlimited.yaml", **rig)
-        write("rig.yaml", **rig, limits={"vibration_rms_g": 4}, workers=1, web={"port": 0})
-        yield tmp_path
+    write("rig.yaml", name="acme", drive=DRIVE, workers=1, web={"port": 0})
+    return tmp_path
 
 
 def write(file, **document):
@@ -34,7 +31,10 @@ def write(file, **document):
 
 
 def test_it_gets_the_limits(folder):
-    assert "sets no limit for z" in rigwatch("check", "unlimited.yaml", expect=2).stderr
+    for driver, words in ("nidaqmx", "sets no limit for gearbox_z"), ("simulator", "be blind"):
+        source = {"driver": driver, "sample_rate_hz": 1000, "channels": CHANNELS}
+        write("unsafe.yaml", name="acme", drive=DRIVE, sources={"chassis": source})
+        assert words in rigwatch("check", "unsafe.yaml", expect=2).stderr
     write("fast.yaml", steps=[{"speed_rpm": 151, "record_s": 1}])
     assert "drive.max_speed_rpm" in rigwatch("check", "rig.yaml", "fast.yaml", expect=2).stderr
     refusal = rigwatch("run", "rig.yaml", "turn.yaml", input="", expect=1)
@@ -49,7 +49,7 @@ def test_it_gets_the_lock_and_is_stopped_when_acquisition_is_killed(folder):
     run = subprocess.Popen([*RIGWATCH, "run", "rig.yaml", "turn.yaml", "--yes"])
     try:
         wait_for(lambda: speed_rpm() == 120, "the start")
-        second = rigwatch("serve", "rig.yaml", "--data", "elsewhere", expect=1)
+        second = rigwatch("run", "rig.yaml", "turn.yaml", "--data", "elsewhere", expect=1)
         assert f"holds the motor {folder / 'motor'}" in second.stderr
         children = psutil.Process(run.pid).children()
         (acquisition,) = [c for c in children if "daq_service.acquisition" in c.cmdline()]
