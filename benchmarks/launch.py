@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from unittest.mock import patch
 import psutil
 
 from daq_service import Client
-from daq_service.client.discovery import NoServiceError
+from daq_service.errors import OperationError
 
 PATIENCE_S = 120
 
@@ -48,6 +48,17 @@ def json_lines(*arguments: object) -> list[Any]:
     return [json.loads(line) for line in rigwatch(*arguments, "--json").splitlines()]
 
 
+def until(condition: Callable[[], Any]) -> Any:
+    """The first true value of `condition`, which may fail while the service is not ready."""
+    deadline_s = time.monotonic() + PATIENCE_S
+    while time.monotonic() < deadline_s:
+        with suppress(OperationError, OSError):
+            if value := condition():
+                return value
+        time.sleep(0.02)
+    raise TimeoutError(f"the service did not get there in {PATIENCE_S} s")
+
+
 @contextmanager
 def scratch() -> Iterator[Path]:
     """A folder to work in. Commands meanwhile find neither the user's services nor their cache."""
@@ -65,13 +76,12 @@ def serving(rig: Path, *options: object) -> Iterator[Client]:
     serve = command("serve", rig, "--port", 0, *options)
     with log.open("w") as file, subprocess.Popen(serve, stdout=file, stderr=file) as service:
         try:
-            deadline, client = time.monotonic() + PATIENCE_S, None
-            while not (client and client.status()["workers"]):
-                if service.poll() is not None or time.monotonic() > deadline:
+
+            def ready() -> Client | None:
+                if service.poll() is not None:
                     sys.exit(f"the service did not start:\n{log.read_text()}")
-                time.sleep(0.02)
-                with suppress(NoServiceError):
-                    client = Client(rig=rig)
-            yield client
+                return client if (client := Client(rig=rig)).status()["workers"] else None
+
+            yield until(ready)
         finally:
             service.terminate()

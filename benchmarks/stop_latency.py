@@ -14,8 +14,7 @@ import random
 import subprocess
 import sys
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -23,9 +22,8 @@ from unittest.mock import patch
 import numpy as np
 import psutil
 
-from benchmarks.launch import scratch, serving
+from benchmarks.launch import scratch, serving, until
 from daq_service.client.connection import Client
-from daq_service.errors import OperationError
 from daq_service.operations.examples import EXAMPLES
 from daq_service.settings.rig import load_rig
 from daq_service.simulators.bench import Bench
@@ -50,16 +48,6 @@ if "daq_service.acquisition" in sys.orig_argv:
         return samples
     NidaqmxSource.read = timed_read
 """
-
-
-def until(condition: Callable[[], Any]) -> Any:
-    deadline_s = time.monotonic() + 120
-    while time.monotonic() < deadline_s:
-        with suppress(OperationError, OSError):
-            if value := condition():
-                return value
-        time.sleep(0.03)
-    raise TimeoutError("the daemon did not get there")
 
 
 def trial(bench: Bench, client: Client, offences: list[float], reads: Path) -> Latencies | None:

@@ -46,6 +46,7 @@ from daq_service.recording.steps import Labels, RecordedStep, edited_steps, run_
 from daq_service.recording.verification import Verification, Verifier
 from rigwatch_drivers.block import Block, Samples, SourceInfo
 from rigwatch_models.diagnostics.machine import Machine
+from rigwatch_models.names import split_channels
 
 __all__ = ["Recording", "Run", "find_run", "is_run", "list_runs", "open_run", "trim"]
 
@@ -172,7 +173,8 @@ class Run:
         section, task = self.header.rig.get("machine"), None
         for note in self.annotations():
             if isinstance(note, Attached) and note.kind == "diagnostics":
-                if note.first_sample <= sample and channel in "+".join(note.channels).split("+"):
+                watched = any(channel in split_channels(names) for names in note.channels)
+                if watched and note.first_sample <= sample:
                     section, task = note.settings["recipe"]["machine"], note.task
             elif isinstance(note, Detached) and note.task == task and note.end_sample <= sample:
                 section = None

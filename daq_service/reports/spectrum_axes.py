@@ -27,13 +27,13 @@ def draw_spectrum(
     for signal, colour in ((earlier, _GREY), (samples, _INK)):
         if signal is not None:
             hz, amplitudes = amplitude_curve(signal, rate_hz)
-            levels_db = 20 * np.log10(amplitudes + 1e-30)
-            axes.semilogx(hz, levels_db, color=colour, linewidth=0.7)
-    _mark(axes, [line for line in lines if line.kind in ("shaft", "mesh")], columns=2)
+            axes.semilogx(hz, 20 * np.log10(amplitudes + 1e-30), color=colour, linewidth=0.7)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter("")
     axes.set_xlim(hz[0], rate_hz / 2)
-    axes.set_ylim(max(levels_db.min(), levels_db.max() - SHOWN_DB), levels_db.max() + 5)
+    lowest_db, highest_db = axes.dataLim.intervaly
+    axes.set_ylim(max(lowest_db, highest_db - SHOWN_DB), highest_db + 5)
+    _mark(axes, [line for line in lines if line.kind in ("shaft", "mesh")], columns=2)
     axes.set(xlabel="Frequency (Hz)", ylabel=f"Amplitude (dB re 1 {unit or 'unit'})")
 
 

@@ -45,7 +45,7 @@ def test_a_file_gives_findings_evidence_and_statuses(recording):
     channels = {channel["name"]: channel for channel in report["channels"]}
     assert channels["dead"]["windows"]["diagnostics"] == {"sensor_fault": 1}
     assert channels["far"]["indicators"]["rms_g"] == pytest.approx(0.43, abs=0.01)
-    assert any(note.startswith("dead: no window could be judged") for note in report["notes"])
+    assert any(note.startswith("dead: no window could be analysed") for note in report["notes"])
 
 
 def test_a_plot_is_drawn_and_never_replaced_unasked(recording):
