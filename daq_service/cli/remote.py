@@ -141,7 +141,7 @@ def stop(rig: OfRig = None, data: OfData = None, url: Url = None, as_json: Json 
                 "`rigwatch safe-state RIG` on the bench PC."
             ) from None
         typer.echo(f"{silence}\nStopping the drive directly.", err=True)
-        from daq_service.cli.safe_state import bring_to_safe_state
+        from daq_service.operations.stopping import bring_to_safe_state
 
         _print_reply(bring_to_safe_state(Path(rig), data), as_json)
 
