@@ -16,10 +16,11 @@ from rigwatch_models.errors import ModelError
 # The commands of each module. Each module has an `app`, and imports its operations lazily.
 COMMANDS = {
     "operate": ("demo", "serve", "run", "catch-up", "replay"),
-    "prepare": ("init", "check"),
-    "doctor": ("doctor",),
-    "remote": ("start", "set", "pause", "resume", "stop", "reset", "ack", "reload", "status"),
-    "safe_state": ("safe-state",),
+    "prepare": ("init", "check", "doctor"),
+    "remote": (
+        *("start", "set", "pause", "resume", "stop", "reset", "ack", "reload", "status"),
+        "safe-state",
+    ),
     "simulate": ("simulate",),
     "runs.manage": ("runs",),
     "inspect_file": ("inspect",),
@@ -74,7 +75,7 @@ def _message(error: Exception) -> str:
 def main() -> None:
     # Work is spread over processes. BLAS threads would compete with them, and round differently.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    # Python would otherwise search every imported object for garbage on its way out.
+    # Python would otherwise search every imported object for garbage at exit.
     atexit.register(gc.freeze)
     try:
         build_app(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="rigwatch")

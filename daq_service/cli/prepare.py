@@ -94,3 +94,30 @@ def _setting(step: "Step", values: tuple[float, ...]) -> str | None:
 
 def _size(size: int) -> str:
     return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
+
+
+@app.command("doctor")
+def doctor(
+    rig: Annotated[Path | None, typer.Argument(metavar="RIG", show_default=False)] = None,
+    grpc: Annotated[
+        str | None,
+        typer.Option(metavar="HOST:PORT", help="Also list this NI gRPC server's devices."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Probe the hardware without changing it. Lists devices, and each fault with its remedy."""
+    from daq_service.operations.probing import probe
+
+    checkup = probe(rig, grpc)
+    if as_json:
+        print_json({"ok": not checkup.faults, **asdict(checkup)})
+    else:
+        if checkup.devices:
+            print_table(
+                ("device", "product", "where", "channels"),
+                [(d.name, d.product, d.place, ", ".join(d.channels)) for d in checkup.devices],
+            )
+        lines = [f"note: {note}" for note in checkup.notes]
+        lines += [f"FAULT: {fault}" for fault in checkup.faults] or ["No fault found."]
+        say("\n".join(lines))
+    raise typer.Exit(1 if checkup.faults else 0)

@@ -1,4 +1,4 @@
-"""The commands that talk to the running service."""
+"""The commands that talk to the running service, and safe-state."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from daq_service.cli.options import Json, Label, Severity, Specimen, Yes, finite
-from daq_service.cli.output import print_json, printable, say
+from daq_service.cli.options import DataDir, Json, Label, Severity, Specimen, Yes, finite
+from daq_service.cli.output import print_json, printable, say, warn
 from daq_service.errors import InputError, OperationError
 
 if TYPE_CHECKING:
@@ -126,24 +126,9 @@ def resume(
 @app.command("stop")
 def stop(rig: OfRig = None, data: OfData = None, url: Url = None, as_json: Json = False) -> None:
     """Stop the motor. If the service does not answer, do as safe-state does."""
-    from daq_service.client.discovery import NoServiceError
+    from daq_service.operations import stopping
 
-    client = None
-    try:
-        client = _connect(rig, data, url)
-        _print_reply(client.stop(), as_json)
-    except NoServiceError as silence:
-        if client and client.service:
-            rig, data = client.service.rig, Path(client.service.data_dir)
-        if rig is None or not Path(rig).is_file():
-            raise OperationError(
-                f"{silence}\nNothing was stopped. To stop the drive directly, run "
-                "`rigwatch safe-state RIG` on the bench PC."
-            ) from None
-        typer.echo(f"{silence}\nStopping the drive directly.", err=True)
-        from daq_service.operations.stopping import bring_to_safe_state
-
-        _print_reply(bring_to_safe_state(Path(rig), data), as_json)
+    _print_reply(stopping.stop(rig, data, url, warn), as_json)
 
 
 @app.command("reset")
@@ -190,3 +175,23 @@ def status(
         print_json(client.status())
     else:
         say(describe_status(client.get("/api/live"), client.url))
+
+
+@app.command("safe-state")
+def safe_state(
+    rig_path: Annotated[Path, typer.Argument(metavar="RIG")],
+    data: DataDir = None,
+    unless_held: Annotated[
+        bool,
+        typer.Option(
+            "--unless-held", help="Leave the rig alone if a daemon holds it: for systemd."
+        ),
+    ] = False,
+) -> None:
+    """Stop the drive and release the brake. Exits 0 only on confirmed standstill.
+
+    A daemon that answers is asked to stop. One that does not is killed.
+    """
+    from daq_service.operations.stopping import bring_to_safe_state
+
+    say(bring_to_safe_state(rig_path, data, unless_held=unless_held, warn=warn))

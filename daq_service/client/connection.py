@@ -20,7 +20,7 @@ from daq_service.client.discovery import (
 )
 from daq_service.errors import InputError, OperationError
 
-STOP_PATIENCE_S = 3.0  # after this, `rigwatch stop` goes to the drive itself
+STOP_TIMEOUT_S = 3.0  # after this, `rigwatch stop` stops the drive directly
 
 
 class UnconfirmedError(OperationError):
@@ -114,8 +114,8 @@ class Client:
 
     def stop(self) -> str:
         """Returns once the stop is accepted; `status()["control"]["at_rest"]` shows standstill."""
-        patience_s = min(self.timeout_s, STOP_PATIENCE_S)
-        return str(self._exchange("POST", "/api/stop", {}, patience_s)["text"])
+        timeout_s = min(self.timeout_s, STOP_TIMEOUT_S)
+        return str(self._exchange("POST", "/api/stop", {}, timeout_s)["text"])
 
     def reset(self) -> str:
         return self._command("reset")
@@ -148,7 +148,7 @@ class Client:
         try:
             challenge = os.urandom(16).hex()
             hello = self._ask(connection, "GET", f"/api/hello?challenge={challenge}", None, {})
-            # The token goes down the connection that gave the proof, or nowhere.
+            # Never reconnect: the token may be sent only on the connection that gave the proof.
             connection.auto_open = 0
             headers = {STAMP_HEADER: hello["stamp"], "Content-Type": "application/json"}
             if method != "GET" or hello["private"]:
@@ -177,7 +177,7 @@ class Client:
         pinned = self.service.certificate if self.service else None
         context = ssl.create_default_context(cadata=pinned)
         if pinned:
-            # That very certificate is trusted, and it need not name the loopback address.
+            # Only this certificate is trusted, and it need not name the loopback address.
             context.check_hostname = False
             context.verify_flags = ssl.VERIFY_X509_PARTIAL_CHAIN
         return HTTPSConnection(address.netloc, timeout=timeout_s, context=context)

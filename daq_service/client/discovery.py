@@ -8,6 +8,7 @@ import json
 import os
 import socket
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from daq_service.processes.atomic_files import replacing
 
 SYSTEM_FOLDER = Path("/run/rigwatch")  # the systemd unit's RuntimeDirectory
 TOKEN_NAME = "token"  # in the data folder
-COPY_FOLDER = ".service"  # in the data folder, for a user who cannot see the service's home
+SERVICE_FILE = "service.json"  # in the data folder, where other users can read it too
 STAMP_HEADER = "Rigwatch-Stamp"
 
 
@@ -28,11 +29,13 @@ class NoServiceError(OperationError):
 
 class Announcement(NamedTuple):
     name: str
-    url: str
+    url: str  # empty while there is no web server
     pid: int
     rig: str  # the rig file
     data_dir: str
     certificate: str | None = None  # PEM text, so that a self-signed service can be recognised
+    acquisition_pid: int | None = None  # only in SERVICE_FILE, like the next
+    worker_pids: Sequence[int] | None = None
 
     def is_running(self) -> bool:
         """True for a frozen service too: the kernel still accepts its connections."""
@@ -47,14 +50,14 @@ class Announcement(NamedTuple):
         try:
             socket.create_connection((address.hostname, address.port or 0), timeout=0.5).close()
         except TimeoutError:
-            return sys.platform != "win32"  # a full backlog; Windows is merely slow to refuse
+            return sys.platform != "win32"  # its queue is full; but Windows is slow to refuse
         except OSError:
             return False
         return True
 
 
 def proof_of(token: str, challenge: str, port: int) -> str:
-    """What only the token's holder can answer. The port keeps another listener from relaying it."""
+    """Proves knowledge of the token. The port is included, so another listener cannot relay it."""
     return hmac.new(token.encode(), f"{port}:{challenge}".encode(), "sha256").hexdigest()
 
 
@@ -66,30 +69,33 @@ def _folders() -> list[Path]:
     return [SYSTEM_FOLDER, Path.home() / ".local/state/rigwatch" / socket.gethostname()]
 
 
-def _read(folder: Path) -> dict[Path, Announcement]:
-    found = {}
+def read_announcement(path: Path) -> Announcement | None:
+    try:
+        return Announcement(**json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError):  # the file is gone, or it is not ours
+        return None
+
+
+def _read(folder: Path, pattern: str = "*.json") -> dict[Path, Announcement]:
     with suppress(OSError):
-        for path in sorted(folder.glob("*.json")):
-            with suppress(OSError, ValueError, TypeError):  # withdrawn meanwhile, or not ours
-                found[path] = Announcement(**json.loads(path.read_bytes()))
-    return found
+        paths = sorted(folder.glob(pattern))
+        return {path: each for path in paths if (each := read_announcement(path)) and each.url}
+    return {}
 
 
-def announce(service: Announcement) -> list[Path]:
-    """Returns the files, which the service removes when it ends."""
+def announce(service: Announcement) -> Path:
+    """Returns the file, which the service removes when it ends."""
     folders = _folders()
-    known = next((each for each in folders if os.access(each, os.W_OK)), folders[-1])
-    return [_write(service, folder) for folder in (Path(service.data_dir, COPY_FOLDER), known)]
-
-
-def _write(service: Announcement, folder: Path) -> Path:
+    folder = next((each for each in folders if os.access(each, os.W_OK)), folders[-1])
     folder.mkdir(parents=True, exist_ok=True)
     for path, other in _read(folder).items():
         if other.url == service.url or not other.is_running():
             path.unlink(missing_ok=True)
     path = folder / f"{service.pid}-{urlsplit(service.url).port}.json"
+    # Unset fields are left out, because older clients ignore a file with keys that they lack.
+    fields = {key: value for key, value in service._asdict().items() if value is not None}
     with replacing(path, mode=0o644) as file:
-        file.write(json.dumps(service._asdict()).encode())
+        file.write(json.dumps(fields).encode())
     return path
 
 
@@ -97,8 +103,9 @@ def find_service(
     rig: str | Path | None = None, data: str | Path | None = None, url: str | None = None
 ) -> Announcement:
     """The one service that matches. A dead one counts only if no match is running."""
-    folders = [*_folders(), *([Path(data, COPY_FOLDER)] if data else [])]
-    known = list(dict.fromkeys(each for folder in folders for each in _read(folder).values()))
+    found = [_read(folder) for folder in _folders()]
+    found += [_read(Path(data), SERVICE_FILE)] if data else []
+    known = list({(s.pid, s.url): s for files in found for s in files.values()}.values())
     matches = [
         each
         for each in known

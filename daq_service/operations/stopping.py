@@ -1,28 +1,26 @@
-"""`safe-state`: the drive stopped and the brake released, whatever state the daemon is in."""
+"""Stops the drive and releases the brake, whatever state the daemon is in."""
 
-import json
 import sys
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
-
-from daq_service.cli.options import DataDir
+from daq_service.client.connection import Client
+from daq_service.client.discovery import SERVICE_FILE, NoServiceError, read_announcement
 from daq_service.errors import InputError, OperationError
+from daq_service.service.interface import Tell, ignore
 
+# The rest is imported when it is needed, so that a stop through the service stays quick.
 if TYPE_CHECKING:
     from daq_service.settings.limits import Limits
     from daq_service.settings.rig import Rig
 
 ANSWER_S = 2.0
-DAEMON_PATIENCE_S = 2.0  # for a daemon that answers to withdraw the run word
-LINK_PATIENCE_S = 5.0
+WITHDRAWAL_TIMEOUT_S = 2.0  # for a daemon that answers to withdraw the run word
+LINK_TIMEOUT_S = 5.0
 SLOWEST_STOP_S = 120.0
 POLL_S = 0.1
-
-app = typer.Typer()
 
 
 class UnsafeError(OperationError):
@@ -30,33 +28,35 @@ class UnsafeError(OperationError):
         super().__init__(f"Standstill is NOT confirmed: {cause}\nUse the emergency stop.")
 
 
-@app.command("safe-state")
-def safe_state(
-    rig_path: Annotated[Path, typer.Argument(metavar="RIG")],
-    data: DataDir = None,
-    unless_held: Annotated[
-        bool,
-        typer.Option(
-            "--unless-held", help="Leave the rig alone if a daemon holds it: for systemd."
-        ),
-    ] = False,
-) -> None:
-    """Stop the drive and release the brake. Exits 0 only on confirmed standstill.
-
-    A daemon that answers is asked to stop. One that does not is killed.
-    """
-    typer.echo(bring_to_safe_state(rig_path, data, unless_held=unless_held))
+def stop(
+    rig: str | None = None, data: Path | None = None, url: str | None = None, warn: Tell = ignore
+) -> str:
+    """Ask the service to stop the motor. If it does not answer, stop the drive directly."""
+    client = None
+    try:
+        client = Client(url, rig=rig, data=data)
+        return client.stop()
+    except NoServiceError as error:
+        if client and client.service:
+            rig, data = client.service.rig, Path(client.service.data_dir)
+        if rig is None or not Path(rig).is_file():
+            raise OperationError(
+                f"{error}\nNothing was stopped. To stop the drive directly, run "
+                "`rigwatch safe-state RIG` on the bench PC."
+            ) from None
+        warn(f"{error}\nStopping the drive directly.")
+    return bring_to_safe_state(Path(rig), data, warn=warn)
 
 
 def bring_to_safe_state(
-    rig_path: Path, data_dir: Path | None = None, *, unless_held: bool = False
+    rig_path: Path, data_dir: Path | None = None, *, unless_held: bool = False, warn: Tell = ignore
 ) -> str:
     """Returns what was done. Raises OperationError unless the rig is known to be safe."""
     from daq_service.acquisition.hardware import build_hardware
     from daq_service.control.safe_state import stop_and_release
     from daq_service.processes.locks import RigHeldError, hold_rig
 
-    rig, limits = _outputs_of(rig_path, data_dir)
+    rig, limits = _outputs_of(rig_path, data_dir, warn)
     with ExitStack() as stack:
         holder, was_held = None, False
         try:
@@ -64,12 +64,12 @@ def bring_to_safe_state(
         except RigHeldError as held:
             if unless_held:
                 raise
-            if _daemon_stops(rig, held.pid):
+            if _daemon_stops(rig, held.pid, warn):
                 return "The daemon has stopped the motor: standstill is confirmed."
             holder, was_held = held.pid, True
-        survivors = _kill_daemon(holder, rig.data_dir)
+        survivors = _kill_daemon(holder, rig.data_dir, warn)
         if was_held:
-            with suppress(RigHeldError):  # if another has taken it, a stop can still do no harm
+            with suppress(RigHeldError):  # a stop is safe even if another process holds it
                 stack.enter_context(hold_rig(rig))
         hardware = build_hardware(rig)
         stack.callback(hardware.close)
@@ -84,7 +84,7 @@ def bring_to_safe_state(
     return f"{done}, and the brake is released." if hardware.load else f"{done}."
 
 
-def _outputs_of(rig_path: Path, data_dir: Path | None) -> tuple["Rig", "Limits"]:
+def _outputs_of(rig_path: Path, data_dir: Path | None, warn: Tell) -> tuple["Rig", "Limits"]:
     """The drive and the brake alone, so that a mistake elsewhere cannot block a stop."""
     from daq_service.settings.limits import Limits
     from daq_service.settings.rig import Rig, load_rig
@@ -92,7 +92,8 @@ def _outputs_of(rig_path: Path, data_dir: Path | None) -> tuple["Rig", "Limits"]
 
     try:
         whole = load_rig(rig_path, data_dir)
-        return whole.with_keys(sources={}, monitors=[], **_WITHOUT_CHANNELS), whole.limits
+        rig = whole.with_keys(sources={}, monitors=[], limits=None, alarms=None, machine=None)
+        return rig, whole.limits
     except InputError as error:
         fault = error
     document = read_tree(rig_path).value()
@@ -104,17 +105,12 @@ def _outputs_of(rig_path: Path, data_dir: Path | None) -> tuple["Rig", "Limits"]
         rig = Rig.from_document({"name": "safe-state", **kept}, rig_path.absolute())
     except ValueError:
         raise fault from None
-    typer.echo(f"{fault}\nGoing on with the drive and the load alone.", err=True)
+    warn(f"{fault}\nGoing on with the drive and the load alone.")
     return rig, Limits()
 
 
-_WITHOUT_CHANNELS = dict.fromkeys(("limits", "alarms", "machine"))
-
-
-def _daemon_stops(rig: "Rig", holder: int | None) -> bool:
+def _daemon_stops(rig: "Rig", holder: int | None, warn: Tell) -> bool:
     """Ask the daemon, and watch it for as long as it answers and keeps the run word withdrawn."""
-    from daq_service.client.connection import Client
-
     try:
         try:
             client = Client(data=rig.data_dir, timeout_s=ANSWER_S)
@@ -131,22 +127,22 @@ def _daemon_stops(rig: "Rig", holder: int | None) -> bool:
                 return False
             if control["at_rest"] and control["state"] in ("idle", "tripped"):
                 return True
-            if control["commanded_rpm"] and waited_s > DAEMON_PATIENCE_S:
+            if control["commanded_rpm"] and waited_s > WITHDRAWAL_TIMEOUT_S:
                 return False
             if control["drive"] or not rig.drive:
                 linked_s = time.monotonic()
-            elif time.monotonic() - linked_s > LINK_PATIENCE_S:
+            elif time.monotonic() - linked_s > LINK_TIMEOUT_S:
                 break
             time.sleep(POLL_S)
     except (InputError, OperationError) as error:
-        typer.echo(str(error), err=True)
+        warn(str(error))
         return False
-    # It does all that could be done directly, so killing it would only end the recording.
+    # The daemon does all that a direct stop could. Killing it would only end the recording.
     seen = "sees the shaft turn" if control["drive"] else "cannot reach the drive"
     raise UnsafeError(f"the daemon has withdrawn the run word, but {seen}")
 
 
-def _kill_daemon(holder: int | None, data_dir: Path) -> list[int]:
+def _kill_daemon(holder: int | None, data_dir: Path, warn: Tell) -> list[int]:
     """Kill what may still write to the drive or hold its port. Returns the pids that survive."""
     import psutil
 
@@ -156,10 +152,11 @@ def _kill_daemon(holder: int | None, data_dir: Path) -> list[int]:
             service = psutil.Process(holder)
             victims = [service, *service.children()]
     # A frozen acquisition can outlive its service. Its pid counts only if nothing has reused it.
-    note = data_dir / "service.json"
+    note = data_dir / SERVICE_FILE
+    record = read_announcement(note)
     for key in ("acquisition_pid",) if sys.platform == "linux" else ("pid", "acquisition_pid"):
-        with suppress(OSError, ValueError, TypeError, KeyError, psutil.Error):
-            process = psutil.Process(int(json.loads(note.read_bytes())[key]))
+        with suppress(OSError, ValueError, TypeError, psutil.Error):
+            process = psutil.Process(int(getattr(record, key, "")))
             words = ("daq_service.acquisition",) if key != "pid" else ("daq_service", "rigwatch")
             ours = any(word in " ".join(process.cmdline()) for word in words)
             # A start time is only as exact as the boot time, which is kept in whole seconds.
@@ -169,7 +166,7 @@ def _kill_daemon(holder: int | None, data_dir: Path) -> list[int]:
     for process in dict.fromkeys(victims):
         try:
             process.kill()
-            typer.echo(f"Killed rigwatch's process {process.pid}.", err=True)
+            warn(f"Killed rigwatch's process {process.pid}.")
         except psutil.NoSuchProcess:
             pass
         except psutil.AccessDenied:

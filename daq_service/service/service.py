@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from daq_service.acquisition.protocol import HUNG_S, Launch, Playback, Report
 from daq_service.alarms.runner import AlarmRunner
+from daq_service.client.discovery import SERVICE_FILE, Announcement
 from daq_service.control.messages import Command, Reply, Start
 from daq_service.errors import InputError, OperationError
 from daq_service.pipeline.pipeline import Pipeline
@@ -33,12 +34,11 @@ from rigwatch_models.errors import ModelError
 log = logging.getLogger(__name__)
 
 TICK_S = 0.25
-SERVICE_FILE = "service.json"
 
 
 @dataclass(frozen=True, slots=True)
 class AcquisitionMode:
-    """What acquisition is started for. The default is the daemon's endless watch."""
+    """What acquisition is started for. By default, it acquires until it is stopped."""
 
     expected: Start | None = None  # one schedule, in one run
     playbacks: tuple[Playback, ...] = ()
@@ -71,13 +71,14 @@ class Service:
         self.rig = rig
         self.store = store
         self.pipeline = pipeline
-        self.url: str | None = None
+        places = str(rig.path.resolve()), str(rig.data_dir.resolve())
+        self._identity = Announcement(rig.name, "", os.getpid(), *places)
         self._mode = mode
         self._replaying = bool(mode.playbacks)
-        self._outage: str | None = None
         self._free_bytes = free_bytes(rig.data_dir)
-        self._described: dict[str, object] = {}
-        self._leaving = threading.Event()
+        self._described: Announcement | None = None
+        self._describing = threading.Lock()
+        self._closing = threading.Event()
         self._reloading = threading.Lock()
         self._supervisor = Supervisor(
             self._launch,
@@ -85,15 +86,15 @@ class Service:
             movable=rig.has_real_outputs,
             on_end=self._acquisition_ended,
         )
-        self._watch = AlarmRunner(
+        self._alarms = AlarmRunner(
             rig, store, pipeline.folder_writer, pipeline.database_writer, self._supervisor.send
         )
         pipeline.on_rows = self._observe
         if not self._replaying:
-            self._watch.restore()
+            self._alarms.restore()
             pipeline.catch_up.recover(rig.runs_dir)
         self._supervising = vital_thread("supervisor", self._supervisor.run)
-        self._ticking = vital_thread("watch", self._keep_watch)
+        self._ticking = vital_thread("tick", self._tick)
 
     @property
     def acquiring(self) -> bool:
@@ -121,16 +122,16 @@ class Service:
     def close(self) -> None:
         self.stop_acquiring("the service ended")
         self._supervising.join()
-        self._leaving.set()
+        self._closing.set()
         self._ticking.join(HUNG_S)
-        self._watch.close()
+        self._alarms.close()
         (self.rig.data_dir / SERVICE_FILE).unlink(missing_ok=True)
 
     def command(self, command: Command, sent_monotonic: float | None = None) -> Reply:
         return self._supervisor.command(command, sent_monotonic)
 
     def acknowledge(self, alarm_id: str | None = None) -> Reply:
-        count = self._watch.acknowledge(alarm_id)
+        count = self._alarms.acknowledge(alarm_id)
         if alarm_id and not count:
             return Reply(False, f"No alarm {alarm_id} awaits acknowledgement.")
         return Reply(True, f"Acknowledged {count} alarm{'' if count == 1 else 's'}.")
@@ -147,7 +148,7 @@ class Service:
                 for source in self.last_report.sources if self.last_report else ():
                     if source.info:
                         planner.tasks(None, source.info)
-                self._watch.configure(rig.alarms)
+                self._alarms.configure(rig.alarms)
             except (InputError, ModelError, OperationError, OSError, ValueError) as error:
                 return Reply(False, f"Nothing was reloaded: {error}")
             self.pipeline.dispatcher.replan(planner).result()
@@ -184,7 +185,7 @@ class Service:
             run_kind=report.run_kind if report else None,
             sources=sources
             or tuple(SourceStatus(n, None, None, None, 0) for n in self.rig.sources),
-            alarms=self._watch.active(),
+            alarms=self._alarms.active(),
             backlog_s=pipeline.backlog.backlog_s(),
             rows_written=pipeline.database_writer.rows_written,
             workers=pipeline.dispatcher.workers.ready,
@@ -208,12 +209,11 @@ class Service:
         )
 
     def _acquisition_ended(self, cause: str | None) -> None:
-        self._outage = cause
         self.pipeline.dispatcher.acquisition_ended().result()
         if (report := self.last_report) and report.run_id:
             if cause:
-                self._watch.tick(report.run_id, {}, {"acquisition": cause})
-            # Its last run may have ended before any of it was passed on.
+                self._alarms.tick(report.run_id, {}, {"acquisition": cause})
+            # Its last run may have ended before any of its blocks reached the pipeline.
             path = self.rig.runs_dir / report.run_id
             self.pipeline.catch_up.adopt(path)
 
@@ -221,25 +221,25 @@ class Service:
         live = self.pipeline.dispatcher.live
         open_run_id = live.run_backlog.run_id if live else None
         # A replay's rows come in order, so none is late, though its run may have closed.
-        self._watch.observe(rows, rows[0].run_id if rows and self._replaying else open_run_id)
+        self._alarms.observe(rows, rows[0].run_id if rows and self._replaying else open_run_id)
 
     def _advancing(self) -> bool:
         report = self._supervisor.report
         dispatching = time.monotonic() - self.pipeline.dispatcher.turned_monotonic < HUNG_S
         return report is not None and report.control_age_s < HUNG_S and dispatching
 
-    def _keep_watch(self) -> None:
-        while not self._leaving.wait(TICK_S):
+    def _tick(self) -> None:
+        while not self._closing.wait(TICK_S):
             if self._advancing():
                 notify_systemd("WATCHDOG=1")
             with suppress(OSError):
                 self._free_bytes = free_bytes(self.rig.data_dir)
-                self._describe()
+            self.describe()
             report, live = self._supervisor.report, self.pipeline.dispatcher.live
             if report and live and not self._replaying:
                 expected = live.expected()
                 self.pipeline.recent.keep_only(expected)
-                self._watch.tick(live.run_backlog.run_id, expected, self._faults(report))
+                self._alarms.tick(live.run_backlog.run_id, expected, self._faults(report))
 
     def _faults(self, report: Report) -> dict[str, str | None]:
         control = report.control
@@ -251,15 +251,15 @@ class Service:
             **{f"source {source.name}": source.fault for source in report.sources},
         }
 
-    def _describe(self) -> None:
-        """For `safe-state`, and for whoever needs to find these processes."""
-        described: dict[str, object] = {
-            "url": self.url,
-            "pid": os.getpid(),
-            "acquisition_pid": self._supervisor.pid,
-            "worker_pids": self.pipeline.dispatcher.workers.pids,
-        }
-        if described != self._described:
-            with replacing(self.rig.data_dir / SERVICE_FILE) as file:
-                file.write(json.dumps(described).encode())
-            self._described = described
+    def describe(self, identity: Announcement | None = None) -> None:
+        """Keep SERVICE_FILE current. `safe-state` and `--data` find the processes through it."""
+        workers = self.pipeline.dispatcher.workers.pids
+        with self._describing, suppress(OSError):
+            self._identity = identity or self._identity
+            record = self._identity._replace(
+                acquisition_pid=self._supervisor.pid, worker_pids=workers
+            )
+            if record != self._described:
+                with replacing(self.rig.data_dir / SERVICE_FILE, mode=0o644) as file:
+                    file.write(json.dumps(record._asdict()).encode())
+                self._described = record

@@ -21,7 +21,7 @@ class SourceStatus:
 class ServiceStatus:
     rig: str
     time_ns: int
-    healthy: bool  # acquisition reports, and its control loop turns
+    healthy: bool  # acquisition reports, and its control loop is not hung
     control: ControlStatus | None  # None while acquisition is silent
     run_id: str | None
     run_kind: RunKind | None

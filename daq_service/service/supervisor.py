@@ -39,7 +39,7 @@ SILENT_S = 5.0
 START_S = 120.0
 MAKE_SAFE_S = 90.0
 LONGEST_PAUSE_S = 10.0
-_NOT_THERE = Reply(False, "acquisition does not answer; see `rigwatch status`")
+_NO_ANSWER = Reply(False, "acquisition does not answer; see `rigwatch status`")
 
 
 class Supervisor:
@@ -53,7 +53,7 @@ class Supervisor:
         movable: bool,
         on_end: Callable[[str | None], None],
     ) -> None:
-        """`on_end` is told each time a process is gone, with the cause if that was not planned."""
+        """`on_end` is called each time a process ends, with the cause if that was not planned."""
         self.failure: InputError | OperationError | None = None
         self.pid: int | None = None
         self.last_report: Report | None = None
@@ -67,7 +67,7 @@ class Supervisor:
         )
         self._numbers = count(1)
         self._shutdown: str | None = None
-        self._leaving = threading.Event()
+        self._closing = threading.Event()
 
     @property
     def report(self) -> Report | None:
@@ -83,17 +83,17 @@ class Supervisor:
     def command(self, command: Command, sent_monotonic: float | None = None) -> Reply:
         answer = self.send(command, sent_monotonic)
         try:
-            # A start that was taken in time may still be reading the drive's settings.
+            # A start that arrived in time may still be reading the drive's settings.
             halting = command.action in ("stop", "pause")
             return answer.result((COMMAND_LIFE_S if halting else REPLY_LIFE_S) + 1)
         except TimeoutError:
             answer.cancel()
-            return _NOT_THERE
+            return _NO_ANSWER
 
     def shut_down(self, cause: str) -> None:
         """Acquisition stops the motor and closes its run; then `run` returns."""
         self._shutdown = self._shutdown or cause
-        self._leaving.set()
+        self._closing.set()
 
     def run(self) -> None:
         cause: str | None = None
@@ -104,7 +104,7 @@ class Supervisor:
                 launch = replace(self._launch(endpoint), restarted_because=cause)
                 child = Child(MODULE, LAUNCHES.encode(launch))
                 self.pid = child.pid
-                cause = self._attend(child, link, launch)
+                cause = self._supervise(child, link, launch)
                 child.kill()
             self.pid, self._reported_monotonic = None, -FRESH_S
             if cause and not self.failure:
@@ -114,29 +114,29 @@ class Supervisor:
             self._on_end(cause)
             if cause and not self._restart:
                 self.failure = self.failure or OperationError(cause)
-            if self.failure or cause is None or self._leaving.wait(pause_s):
+            if self.failure or cause is None or self._closing.wait(pause_s):
                 return
             brief = time.monotonic() - started < LONGEST_PAUSE_S
             pause_s = min(2 * pause_s + 0.5, LONGEST_PAUSE_S) if brief else 0.0
 
-    def _attend(self, child: Child, link: Socket, launch: Launch) -> str | None:
-        """Returns when the process has ended or must be killed: why, unless it was planned."""
+    def _supervise(self, child: Child, link: Socket, launch: Launch) -> str | None:
+        """Wait until the process ends or must be killed. Returns the cause, if unplanned."""
         awaited: dict[int, Future[Reply]] = {}
         silent_s, allowed_s = 0.0, START_S
-        turned = beat = time.monotonic()
-        unwell: str | None = None
+        polled = beat = time.monotonic()
+        restart_cause: str | None = None
         while True:
             exit_code = child.exit_code
             link.poll(POLL_MS)
             now = time.monotonic()
-            # Time during which this process was itself frozen is not held against acquisition.
-            silent_s, turned = silent_s + min(now - turned, 0.5), now
+            # Time for which this process was itself frozen does not count as silence.
+            silent_s, polled = silent_s + min(now - polled, 0.5), now
             for frames in waiting(link):
                 match REPORTS.decode(frames[0].bytes):
                     case Report() as report:
                         self.last_report, self._reported_monotonic = report, now
                         silent_s, allowed_s = 0.0, SILENT_S
-                        unwell = unwell or self._judge(report)
+                        restart_cause = restart_cause or self._restart_cause(report)
                     case CommandAnswer(number, reply) if number in awaited:
                         answer = awaited.pop(number)
                         if answer.set_running_or_notify_cancel():
@@ -145,7 +145,7 @@ class Supervisor:
                         self.failure = (InputError if bad_input else OperationError)(text)
             if exit_code is not None:
                 planned = exit_code == 0 and (self._shutdown or launch.job == "replay")
-                return unwell or (None if planned else _exit_reason(exit_code))
+                return restart_cause or (None if planned else _exit_reason(exit_code))
             if silent_s > allowed_s:
                 return f"acquisition was silent for {allowed_s:.0f} s and was killed"
             while not self._commands.empty():
@@ -153,14 +153,19 @@ class Supervisor:
                 if offer(link, [REQUESTS.encode(request)]):
                     awaited[request.number] = answer
                 elif answer.set_running_or_notify_cancel():
-                    answer.set_result(_NOT_THERE)
+                    answer.set_result(_NO_ANSWER)
             if now - beat >= HEARTBEAT_S:
                 beat = now
                 offer(
-                    link, [REQUESTS.encode(ServiceMessage(now, shutdown=self._shutdown or unwell))]
+                    link,
+                    [
+                        REQUESTS.encode(
+                            ServiceMessage(now, shutdown=self._shutdown or restart_cause)
+                        )
+                    ],
                 )
 
-    def _judge(self, report: Report) -> str | None:
+    def _restart_cause(self, report: Report) -> str | None:
         if report.refusal:
             self.failure = InputError(report.refusal)
             self.shut_down(report.refusal)

@@ -1,4 +1,4 @@
-"""The routes by which a client and the service come to trust each other."""
+"""The routes by which a client and the service authenticate each other."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -30,7 +30,7 @@ def access_routes(context: WebContext) -> APIRouter:
     @routes.get("/api/hello")
     async def hello(challenge: Annotated[str, Query(max_length=100)] = "") -> Hello:
         """`proof` is the HMAC-SHA256 of `PORT:CHALLENGE` under the token, in hex: check it before
-        sending the token. Send `stamp` back as `Rigwatch-Stamp` to start a command's 2 s here."""
+        sending the token. A command with `stamp` as `Rigwatch-Stamp` expires 2 s from now."""
         proof = proof_of(credentials.token, challenge, context.port)
         return Hello(proof, context.port, context.freshness.stamp(), context.private)
 

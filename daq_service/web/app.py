@@ -1,4 +1,4 @@
-"""The routes, the page and the OpenAPI document, behind the guard."""
+"""The routes, the page and the OpenAPI document, behind the request guard."""
 
 import mimetypes
 from importlib.metadata import version
@@ -27,7 +27,7 @@ STATIC = Path(__file__).with_name("static")
 
 class Api(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        """Adds what the guard demands, which the routes do not know of."""
+        """Adds the token, which RequestGuard checks before any route runs."""
         document = super().openapi()
         document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         refusal = {"type": "object", "properties": {"detail": {"type": "string"}}}

@@ -52,7 +52,7 @@ def command_routes(service: Service) -> APIRouter:
             428: {"description": "It would start a real motor; send `confirmed: true`."},
         },
     )
-    # Threads apart from those of slow queries, and a stop waits behind no other command either.
+    # Commands have their own threads, so no slow query delays them. So does the stop.
     commanding, stopping = CapacityLimiter(8), CapacityLimiter(8)
     stopped_monotonic = -math.inf
 
@@ -64,7 +64,7 @@ def command_routes(service: Service) -> APIRouter:
             raise HTTPException(refusal, reply.text)
         return reply
 
-    async def move(request: Request, command: Command, *, cleared: bool) -> Reply:
+    async def move(request: Request, command: Command, *, allowed: bool) -> Reply:
         def ask() -> Reply:
             sent = request.scope["sent_monotonic"]
             if time.monotonic() - sent > COMMAND_LIFE_S:
@@ -76,7 +76,7 @@ def command_routes(service: Service) -> APIRouter:
             if STAMP_HEADER in request.headers and sent < stopped_monotonic:
                 raise HTTPException(409, "a stop overtook this command, so it was dropped")
             control = service.status().control
-            if not (cleared or (control and control.simulated)):
+            if not (allowed or (control and control.simulated)):
                 raise HTTPException(428, f"this starts the real motor of {service.rig.name}")
             return service.command(command, sent)
 
@@ -88,7 +88,7 @@ def command_routes(service: Service) -> APIRouter:
         if fault := Bounds.of(service.rig).schedule_refusal("start", body.schedule):
             raise HTTPException(422, fault)
         command = Start(body.schedule, body.specimen, body.label, body.severity)
-        return await move(request, command, cleared=body.confirmed)
+        return await move(request, command, allowed=body.confirmed)
 
     @routes.post("/set")
     async def set_point(request: Request, body: SetBody) -> Reply:
@@ -98,17 +98,17 @@ def command_routes(service: Service) -> APIRouter:
             raise HTTPException(422, fault)
         control = service.status().control
         turning = control is not None and control.state == "manual" and control.commanded_rpm > 0
-        return await move(request, command, cleared=body.confirmed or turning or not body.speed_rpm)
+        return await move(request, command, allowed=body.confirmed or turning or not body.speed_rpm)
 
     @routes.post("/resume")
     async def resume(request: Request, body: Confirmable | None = None) -> Reply:
         """Go on after a pause or an interruption, or answer a prompt."""
-        return await move(request, Order("resume"), cleared=body is not None and body.confirmed)
+        return await move(request, Order("resume"), allowed=body is not None and body.confirmed)
 
     @routes.post("/reset")
     async def reset(request: Request) -> Reply:
         """Clear a trip. The motor stays at rest."""
-        return await move(request, Order("reset"), cleared=True)
+        return await move(request, Order("reset"), allowed=True)
 
     @routes.post("/pause")
     async def pause() -> Reply:

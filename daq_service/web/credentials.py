@@ -1,4 +1,4 @@
-"""The token, and the one-time codes that stand in for it wherever text may be kept."""
+"""The token, and the one-time codes that replace it in links, which may be stored."""
 
 import hmac
 import os

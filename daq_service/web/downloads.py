@@ -19,17 +19,17 @@ from daq_service.web.download_job import PRODUCT, REFUSAL, DownloadRequest, Expo
 from daq_service.web.history import run_folder
 
 LARGEST_BYTES = 10**9
-SENDING_PATIENCE_S = 1800.0
+SENDING_TIMEOUT_S = 1800.0
 # The sandbox gives the report an origin of its own, away from the token in the browser's storage.
 REPORT_POLICY = "sandbox allow-modals; default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
 class TemporaryFileResponse(FileResponse):
-    """A file whose scratch folder goes, however the sending ends."""
+    """Deletes the file's scratch folder afterwards, even if the sending fails."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            async with asyncio.timeout(SENDING_PATIENCE_S):
+            async with asyncio.timeout(SENDING_TIMEOUT_S):
                 await super().__call__(scope, receive, send)
         finally:
             await to_thread.run_sync(shutil.rmtree, Path(self.path).parents[1], True)

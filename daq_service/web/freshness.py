@@ -1,4 +1,4 @@
-"""How long ago a request was sent. A frozen daemon must not start the motor when it thaws."""
+"""How long ago a request was sent. A frozen daemon must not start the motor when it resumes."""
 
 import asyncio
 import secrets
@@ -11,9 +11,9 @@ TICK_S = 0.1
 class Freshness:
     """Gives the earliest monotonic time at which a request can have been sent.
 
-    Our own clients fetch a stamp and send it back with the command, which covers the whole way.
-    For any other client there are the event loop's ticks: the loop empties its sockets between
-    them, so what it reads now arrived after the oldest of the last few.
+    Our own clients fetch a stamp and send it back with the command. For other clients, the event
+    loop's ticks give the time: the loop reads all its sockets between two ticks, so a request that
+    it reads now arrived after the oldest of the last few ticks.
     """
 
     def __init__(self) -> None:

@@ -1,4 +1,4 @@
-"""What every request passes before any route sees it, so that no route can forget a check."""
+"""Checks every request before it reaches a route, so that no route can forget a check."""
 
 import asyncio
 import socket
@@ -15,7 +15,7 @@ from daq_service.web.context import SIGN_IN_PATH, WebContext
 
 BODY_LIMIT_BYTES = 64 * 1024
 SCHEDULE_LIMIT_BYTES = 16 * 1024 * 1024  # a schedule carries its CSV profiles
-BODY_PATIENCE_S = 30.0
+BODY_TIMEOUT_S = 30.0
 
 PAGE_POLICY = (
     "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; "
@@ -74,7 +74,7 @@ class RequestGuard:
             ours = origin in {
                 f"https://{name}" for name in self._context.service.rig.web.allowed_hosts
             }
-        # Images and frames carry no Origin, but browsers say whose they are. Links are welcome.
+        # Images and frames carry no Origin, but they carry Sec-Fetch-Site. Links are allowed.
         foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
         if not ours or (foreign and headers.get("sec-fetch-dest") != "document"):
             raise HTTPException(403, "requests from other web sites are refused")
@@ -114,7 +114,7 @@ async def _read_body(path: str, receive: Receive) -> Message:
     limit = SCHEDULE_LIMIT_BYTES if path == "/api/start" else BODY_LIMIT_BYTES
     body = bytearray()
     try:
-        async with asyncio.timeout(BODY_PATIENCE_S):
+        async with asyncio.timeout(BODY_TIMEOUT_S):
             while (message := await receive())["type"] == "http.request":
                 body += message.get("body", b"")
                 if len(body) > limit:

@@ -1,4 +1,4 @@
-"""The routes that show the present. Viewers poll, so one that stops reading costs nothing."""
+"""The routes that show the live state. Viewers poll, so one that stops reading costs nothing."""
 
 from dataclasses import dataclass
 from itertools import zip_longest

@@ -25,8 +25,8 @@ def faults_of(status: ServiceStatus) -> list[str]:
     for source in status.sources:
         if source.fault or source.age_s is None or source.age_s > SILENT_SOURCE_S:
             faults.append(f"source {source.name}: {source.fault or 'no samples are arriving'}")
-    holding = (alarm.raised for alarm in status.alarms if not alarm.cleared)
-    faults += [alarm.text for alarm in holding if alarm.rule == "recorder"]
+    active = (alarm.raised for alarm in status.alarms if not alarm.cleared)
+    faults += [alarm.text for alarm in active if alarm.rule == "recorder"]
     if status.database_fault:
         faults.append(f"database: {status.database_fault}")
     if status.backlog_s > LATE_SCORING_S:
@@ -64,9 +64,9 @@ def _service(status: ServiceStatus) -> Iterator[Sample]:
         yield "source_gaps", "Gaps in the open run.", {"source": source.name}, source.gaps
     for level in ("warning", "alarm"):
         alarms = [alarm for alarm in status.alarms if alarm.raised.level == level]
-        holding = sum(not alarm.cleared for alarm in alarms)
+        active = sum(not alarm.cleared for alarm in alarms)
         unseen = sum(not alarm.acknowledged for alarm in alarms)
-        yield "alarms_active", "Alarms that hold.", {"level": level}, holding
+        yield "alarms_active", "Alarms that have not cleared.", {"level": level}, active
         yield "alarms_unacknowledged", "Alarms nobody has acknowledged.", {"level": level}, unseen
 
 
@@ -81,7 +81,7 @@ def _rig(status: ServiceStatus) -> Iterator[Sample]:
         for name in ("speed_rpm", "current_a", "torque_nm", "power_w", "heatsink_c"):
             yield f"drive_{name}", "As the drive reports it.", {}, getattr(drive, name)
     if progress := control.progress:
-        yield "schedule_step", "The test point in hand.", {}, progress.step
+        yield "schedule_step", "The current test point.", {}, progress.step
         yield "schedule_left_seconds", "Until the schedule ends.", {}, progress.remaining_s
 
 

@@ -43,12 +43,11 @@ class WebServer:
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         self.url = f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}"
         self._running: tuple[uvicorn.Server, threading.Thread] | None = None
-        self._announcements: list[Path] = []
+        self._announced: Path | None = None
         places = str(rig.path.resolve()), str(rig.data_dir.resolve())
+        self.announcement = Announcement(rig.name, self.url, getpid(), *places, certificate)
         try:
-            self._announcements = announce(
-                Announcement(rig.name, self.url, getpid(), *places, certificate)
-            )
+            self._announced = announce(self.announcement)
         except OSError as error:
             log.warning("%s; commands will need --data %s to find this service", error, places[1])
 
@@ -97,8 +96,8 @@ class WebServer:
 
     def stop(self) -> None:
         """It may be called twice, or without `start`."""
-        for path in self._announcements:
-            path.unlink(missing_ok=True)
+        if self._announced:
+            self._announced.unlink(missing_ok=True)
         if self._running:
             server, thread = self._running
             server.should_exit = True
@@ -111,7 +110,7 @@ def serve_web(service: "Service", port: int | None = None, tell: Tell = ignore) 
     web = WebServer(service, port)
     try:
         web.start()
-        service.url = web.url
+        service.describe(web.announcement)
         tell(f"Dashboard: {web.dashboard_url}")
         yield
     finally:

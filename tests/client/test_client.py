@@ -21,45 +21,45 @@ from tests.harness import free_port, rigwatch
 from tests.web.system import STEADY
 
 
-def test_a_real_motor_starts_only_when_confirmed(desk):
+def test_a_real_motor_starts_only_when_confirmed(stub):
     client = Client()
-    for control in (replace(desk.control, simulated=False), None):
-        desk.control = control
+    for control in (replace(stub.control, simulated=False), None):
+        stub.control = control
         for attempt in (lambda: client.start(STEADY), lambda: client.set(600), client.resume):
             with pytest.raises(UnconfirmedError):
                 attempt()
-    assert desk.commands == []
+    assert stub.commands == []
     client.start(STEADY, confirmed=True)
     client.set(0)
     client.stop()
-    assert [command.action for command in desk.commands] == ["start", "set", "stop"]
+    assert [command.action for command in stub.commands] == ["start", "set", "stop"]
 
 
-def test_the_command_asks_before_it_starts_a_real_motor(desk):
-    desk.control = replace(desk.control, simulated=False)
+def test_the_command_asks_before_it_starts_a_real_motor(stub):
+    stub.control = replace(stub.control, simulated=False)
     for answer in ("", "n\n"):
         assert "--yes" in rigwatch("set", "--speed-rpm", 600, input=answer, expect=1).stderr
-    assert desk.commands == []
+    assert stub.commands == []
     assert "real motor of bench" in rigwatch("set", "--speed-rpm", 600, input="y\n").stderr
     rigwatch("set", "--speed-rpm", 700, "--yes", input="")
-    desk.control = replace(desk.control, state="manual", commanded_rpm=700)
+    stub.control = replace(stub.control, state="manual", commanded_rpm=700)
     rigwatch("set", "--speed-rpm", 800, input="")
-    assert desk.commands == [SetPoint(600), SetPoint(700), SetPoint(800)]
+    assert stub.commands == [SetPoint(600), SetPoint(700), SetPoint(800)]
 
 
-def test_a_stamp_that_is_old_foreign_or_overtaken_moves_nothing(desk):
+def test_a_stamp_that_is_old_foreign_or_overtaken_moves_nothing(stub):
     def post(path, stamp):
-        headers = desk.key | {"Rigwatch-Stamp": stamp}
-        return desk.http.post(path, json={"speed_rpm": 600}, headers=headers).status_code
+        headers = stub.key | {"Rigwatch-Stamp": stamp}
+        return stub.http.post(path, json={"speed_rpm": 600}, headers=headers).status_code
 
-    stamp = desk.http.get("/api/hello").json()["stamp"]
+    stamp = stub.http.get("/api/hello").json()["stamp"]
     instance, nanoseconds = stamp.split("-")
     shifted = [f"{instance}-{int(nanoseconds) + int(by_s * 1e9)}" for by_s in (-2.1, 3600)]
     for bad in (*shifted, f"other-{nanoseconds}", "", f"{instance}-{'9' * 5000}"):
         assert post("/api/set", bad) == 408
     assert post("/api/stop", shifted[0]) == 200
     assert post("/api/set", stamp) in (409, 408)  # 408 only if this machine stalled
-    assert [command.action for command in desk.commands] == ["stop"]
+    assert [command.action for command in stub.commands] == ["stop"]
 
 
 def test_one_of_several_services_must_be_chosen(serve):
@@ -89,14 +89,14 @@ def test_a_system_service_is_found_and_a_dead_one_is_passed_over(serve, tmp_path
     dead = Announcement(
         "dead", f"http://127.0.0.1:{free_port()}", os.getpid(), "rig", str(tmp_path)
     )
-    assert announce(dead)[-1].is_relative_to(tmp_path / "home")
+    assert announce(dead).is_relative_to(tmp_path / "home")
     assert Client().service == dead  # so that `stop` knows which drive to stop
 
     (tmp_path / "run").mkdir()
     (tmp_path / "run" / "torn.json").write_text("{")
-    desk = serve()
+    stub = serve()
     (entry,) = (tmp_path / "run").glob("*-*.json")
-    assert desk.token not in entry.read_text()
+    assert stub.token not in entry.read_text()
     assert Client().status()["rig"] == "bench"
 
 
@@ -131,31 +131,29 @@ def other_program(answer):
             thread.join()
 
 
-def test_the_token_is_not_sent_to_whatever_took_the_port(desk):
+def test_the_token_is_not_sent_to_whatever_took_the_port(stub):
     made_up = json.dumps({"proof": "0" * 64, "port": 1, "stamp": "1", "private": True}).encode()
     for answer in (
         lambda _: b"<html>",
         lambda _: b"[]",
         lambda _: made_up,
-        lambda path: desk.http.get(path).content,  # the real service's proof, passed on
+        lambda path: stub.http.get(path).content,  # the real service's proof, passed on
     ):
         with other_program(answer) as (url, heard):
-            entries = announce(Announcement("old", url, os.getpid(), "rig", str(desk.rig.data_dir)))
+            entry = announce(Announcement("old", url, os.getpid(), "rig", str(stub.rig.data_dir)))
             with pytest.raises(NoServiceError):
                 Client(rig="old").stop()
-            for entry in entries:
-                entry.unlink()
+            entry.unlink()
         assert len(heard) == 1
-        assert desk.token not in heard[0]
+        assert stub.token not in heard[0]
 
 
-def test_a_service_elsewhere_takes_its_token_from_the_environment(desk, tmp_path, monkeypatch):
+def test_a_service_elsewhere_takes_its_token_from_the_environment(stub, tmp_path, monkeypatch):
     monkeypatch.setenv("RIGWATCH_SERVICES", str(tmp_path / "elsewhere"))
-    assert Client(data=desk.rig.data_dir).pause() == "Done."  # another user's, on this machine
-    monkeypatch.setenv("RIGWATCH_URL", desk.server.url)
+    monkeypatch.setenv("RIGWATCH_URL", stub.server.url)
     with pytest.raises(OperationError, match="RIGWATCH_TOKEN"):
         Client().pause()
-    monkeypatch.setenv("RIGWATCH_TOKEN", desk.token + "\r\n")
+    monkeypatch.setenv("RIGWATCH_TOKEN", stub.token + "\r\n")
     assert Client().pause() == "Done."
 
 
@@ -168,14 +166,14 @@ def test_a_bad_or_unencrypted_address_is_refused_before_connecting(url):
         Client(url, "token")
 
 
-def test_a_faulty_schedule_is_named_by_line_and_never_sent(desk, tmp_path):
+def test_a_faulty_schedule_is_named_by_line_and_never_sent(stub, tmp_path):
     path = Path(tmp_path, "typo.yaml")
     path.write_text("steps:\n  - {speed_rmp: 600, record_s: 1}\n")
     assert "typo.yaml:2" in rigwatch("start", path, expect=2).stderr
-    assert desk.commands == []
+    assert stub.commands == []
 
 
-def test_stop_and_status_import_nothing_heavy(desk):
+def test_stop_and_status_import_nothing_heavy(stub):
     for command in ("stop", "status"):
         arguments = [sys.executable, "-X", "importtime", "-m", "daq_service", command]
         report = subprocess.run(arguments, capture_output=True, text=True, check=True).stderr

@@ -12,7 +12,7 @@ from daq_service.web.server import WebServer
 from tests.web.system import System, one_channel
 
 
-class Desk:
+class StubService:
     """A service that only notes its commands, so that a test sees whether one got through.
 
     Unlike any simulator, it can claim that its motor is real.
@@ -56,7 +56,7 @@ class Desk:
 
 @pytest.fixture
 def serve(tmp_path):
-    """Starts the real web server and database before a Desk."""
+    """Starts the real web server and database in front of a StubService."""
     with ExitStack() as stack:
 
         def start(name="bench", sources=None, **web):
@@ -64,23 +64,23 @@ def serve(tmp_path):
             document["drive"] = {"driver": "simulator", "max_speed_rpm": 1500}
             rig = Rig.from_document(document, tmp_path / f"{name}.yaml")
             rig.runs_dir.mkdir(parents=True, exist_ok=True)
-            desk = Desk(rig, stack.enter_context(Store(rig.database_url)))
-            desk.server = WebServer(desk, 0)
-            stack.callback(desk.server.stop)
-            desk.server.start()
-            desk.token = (rig.data_dir / "token").read_text().strip()
-            desk.key = {"Authorization": f"Bearer {desk.token}"}
+            stub = StubService(rig, stack.enter_context(Store(rig.database_url)))
+            stub.server = WebServer(stub, 0)
+            stack.callback(stub.server.stop)
+            stub.server.start()
+            stub.token = (rig.data_dir / "token").read_text().strip()
+            stub.key = {"Authorization": f"Bearer {stub.token}"}
             client = httpx.Client(
-                base_url=desk.server.url, trust_env=False, verify=False, timeout=60
+                base_url=stub.server.url, trust_env=False, verify=False, timeout=60
             )
-            desk.http = stack.enter_context(client)
-            return desk
+            stub.http = stack.enter_context(client)
+            return stub
 
         yield start
 
 
 @pytest.fixture
-def desk(serve):
+def stub(serve):
     return serve()
 
 

@@ -21,70 +21,70 @@ from tests.web.system import STEADY
 BODIES = {"/api/start": {"schedule": STEADY}, "/api/set": {"speed_rpm": 600}}
 
 
-def paths(desk, method):
+def paths(stub, method):
     """From the OpenAPI document, so that a new route is tested without being listed here."""
-    document = desk.http.get("/openapi.json", headers=desk.key).json()
+    document = stub.http.get("/openapi.json", headers=stub.key).json()
     return [
         re.sub(r"{\w+}", "x", path) for path, ways in document["paths"].items() if method in ways
     ]
 
 
-def test_no_command_passes_without_the_token_or_from_elsewhere(desk):
-    port = desk.server.url.rpartition(":")[2]
+def test_no_command_passes_without_the_token_or_from_elsewhere(stub):
+    port = stub.server.url.rpartition(":")[2]
     refused = [
         (401, {}),
         (401, {"Authorization": "Bearer"}),
-        (401, {"Authorization": f"Bearer {desk.token[:-1]}"}),
-        (401, {"Authorization": f"Basic {desk.token}"}),
+        (401, {"Authorization": f"Bearer {stub.token[:-1]}"}),
+        (401, {"Authorization": f"Basic {stub.token}"}),
         (401, {"Authorization": b"Bearer \xe9"}),
-        (401, {"Cookie": f"token={desk.token}"}),
-        (403, desk.key | {"Origin": "https://example.org"}),
-        (403, desk.key | {"Origin": "null"}),
-        (403, desk.key | {"Origin": "http://127.0.0.1:1"}),
-        (403, desk.key | {"Origin": f"http://127.0.0.1:{port}.example.org"}),
-        (403, desk.key | {"Sec-Fetch-Site": "cross-site"}),
-        (403, desk.key | {"Host": "example.org"}),
-        (403, desk.key | {"Host": "localhost.example.org"}),
-        (403, desk.key | {"Host": "example.org@localhost"}),
-        (403, desk.key | {"Host": "[::1"}),
-        (403, desk.key | {"Host": f"example.org:{port}", "Origin": f"http://example.org:{port}"}),
+        (401, {"Cookie": f"token={stub.token}"}),
+        (403, stub.key | {"Origin": "https://example.org"}),
+        (403, stub.key | {"Origin": "null"}),
+        (403, stub.key | {"Origin": "http://127.0.0.1:1"}),
+        (403, stub.key | {"Origin": f"http://127.0.0.1:{port}.example.org"}),
+        (403, stub.key | {"Sec-Fetch-Site": "cross-site"}),
+        (403, stub.key | {"Host": "example.org"}),
+        (403, stub.key | {"Host": "localhost.example.org"}),
+        (403, stub.key | {"Host": "example.org@localhost"}),
+        (403, stub.key | {"Host": "[::1"}),
+        (403, stub.key | {"Host": f"example.org:{port}", "Origin": f"http://example.org:{port}"}),
     ]
-    changing = paths(desk, "post")
+    changing = paths(stub, "post")
     assert {"/api/start", "/api/set", "/api/resume", "/api/runs/x/edits"} <= set(changing)
     for path in changing:
         for status, headers in refused:
-            answer = desk.http.post(path, json=BODIES.get(path, {}), headers=headers)
+            answer = stub.http.post(path, json=BODIES.get(path, {}), headers=headers)
             assert answer.status_code == status, (path, headers)
-    assert desk.commands == []
+    assert stub.commands == []
 
     for host in ("127.0.0.1", "localhost", "[::1]"):
-        own = desk.key | {"Host": f"{host}:{port}", "Origin": f"http://{host}:{port}"}
-        assert desk.http.post("/api/set", json={"speed_rpm": 600}, headers=own).is_success
-    assert len(desk.commands) == 3
+        own = stub.key | {"Host": f"{host}:{port}", "Origin": f"http://{host}:{port}"}
+        assert stub.http.post("/api/set", json={"speed_rpm": 600}, headers=own).is_success
+    assert len(stub.commands) == 3
 
 
-def test_reading_is_free_on_loopback_but_changes_nothing_and_shows_no_token(desk):
-    for path in [*paths(desk, "get"), "/", "/api/token", "/api/token?code=guess"]:
-        answer = desk.http.get(path)
+def test_reading_is_free_on_loopback_but_changes_nothing_and_shows_no_token(stub):
+    for path in [*paths(stub, "get"), "/", "/api/token", "/api/token?code=guess"]:
+        answer = stub.http.get(path)
         assert (answer.status_code == 401) == path.startswith("/api/token"), path
-        assert desk.token not in answer.text
-        assert desk.http.get(path, headers={"Host": "example.org"}).status_code == 403
-    assert desk.http.get("/api/stop").status_code == 405
-    assert desk.commands == []
-    assert "frame-ancestors 'none'" in desk.http.get("/").headers["Content-Security-Policy"]
+        assert stub.token not in answer.text
+        assert stub.http.get(path, headers={"Host": "example.org"}).status_code == 403
+    assert stub.http.get("/api/stop").status_code == 405
+    assert stub.commands == []
+    assert "frame-ancestors 'none'" in stub.http.get("/").headers["Content-Security-Policy"]
 
 
 def test_behind_a_proxy_reading_needs_the_token_too(serve):
-    desk = serve(behind_proxy=True, allowed_hosts=["rig.example.org"])
-    for path in [*paths(desk, "get"), "/openapi.json", "/static/../api/status"]:
-        assert (desk.http.get(path).status_code == 401) == (path != "/api/hello"), path
-    assert desk.http.get("/").is_success
+    stub = serve(behind_proxy=True, allowed_hosts=["rig.example.org"])
+    for path in [*paths(stub, "get"), "/openapi.json", "/static/../api/status"]:
+        assert (stub.http.get(path).status_code == 401) == (path != "/api/hello"), path
+    assert stub.http.get("/").is_success
     assert Client().status()["rig"] == "bench"
 
     for host in ("rig.example.org", "127.0.0.1"):  # a proxy may pass Host on, or not
         for origin, status in (("https://rig.example.org", 200), ("https://example.org", 403)):
-            headers = desk.key | {"Host": host, "Origin": origin}
-            assert desk.http.post("/api/pause", headers=headers).status_code == status
+            headers = stub.key | {"Host": host, "Origin": origin}
+            assert stub.http.post("/api/pause", headers=headers).status_code == status
 
 
 def test_the_network_is_refused_without_tls_or_a_proxy(serve):
@@ -106,7 +106,7 @@ def test_tls_with_a_self_signed_certificate(serve, tmp_path, monkeypatch):
         serve(tls_cert="cert.pem")
     both = tmp_path / "both.pem"
     both.write_text((tmp_path / "key.pem").read_text() + (tmp_path / "cert.pem").read_text())
-    desk = serve(tls_cert="both.pem", tls_key="both.pem")
+    stub = serve(tls_cert="both.pem", tls_key="both.pem")
 
     client = Client()
     assert client.url.startswith("https://")
@@ -115,16 +115,16 @@ def test_tls_with_a_self_signed_certificate(serve, tmp_path, monkeypatch):
 
     monkeypatch.setenv("RIGWATCH_SERVICES", str(tmp_path / "elsewhere"))
     with pytest.raises(OperationError, match="SSL_CERT_FILE"):
-        Client(desk.server.url, desk.token).pause()
+        Client(stub.server.url, stub.token).pause()
 
 
 def test_a_code_opens_one_path_once(serve):
-    desk = serve(behind_proxy=True)
+    stub = serve(behind_proxy=True)
     code = Client().dashboard_link().partition("#code=")[2]
-    assert desk.http.get("/api/status", params={"code": code}).status_code == 401
-    assert desk.http.post("/api/pause", params={"code": code}).status_code == 401
-    assert desk.http.get("/api/token", params={"code": code}).json() == {"token": desk.token}
-    assert desk.http.get("/api/token", params={"code": code}).status_code == 401
+    assert stub.http.get("/api/status", params={"code": code}).status_code == 401
+    assert stub.http.post("/api/pause", params={"code": code}).status_code == 401
+    assert stub.http.get("/api/token", params={"code": code}).json() == {"token": stub.token}
+    assert stub.http.get("/api/token", params={"code": code}).status_code == 401
 
 
 def test_the_token_is_private_and_lasts_unless_it_was_exposed(tmp_path):
@@ -139,19 +139,19 @@ def test_the_token_is_private_and_lasts_unless_it_was_exposed(tmp_path):
         Credentials(tmp_path)
 
 
-def test_a_taken_port_is_named(desk):
+def test_a_taken_port_is_named(stub):
     with socket.create_server(("127.0.0.1", 0)) as other:
         port = other.getsockname()[1]
         with pytest.raises(OperationError, match=f"port {port}.*--port"):
-            WebServer(desk, port)
+            WebServer(stub, port)
 
 
-def test_oversized_and_malformed_bodies_are_refused(desk):
-    headers = desk.key | {"Content-Type": "application/json"}
+def test_oversized_and_malformed_bodies_are_refused(stub):
+    headers = stub.key | {"Content-Type": "application/json"}
     chunks = (b" " * 4096 for _ in range(17))
-    assert desk.http.post("/api/set", content=chunks, headers=headers).status_code == 413
+    assert stub.http.post("/api/set", content=chunks, headers=headers).status_code == 413
     huge = b" " * (16 * 2**20 + 1)
-    assert desk.http.post("/api/start", content=huge, headers=headers).status_code == 413
+    assert stub.http.post("/api/start", content=huge, headers=headers).status_code == 413
 
     @given(st.sampled_from(["/api/set", "/api/start"]), st.binary(max_size=40))
     @example("/api/set", b'{"speed_rpm": NaN}')
@@ -165,34 +165,34 @@ def test_oversized_and_malformed_bodies_are_refused(desk):
     @example("/api/start", b'{"schedule": {"steps": [{"profile": "token"}]}}')
     @settings(max_examples=30)
     def refused(path, body):
-        answer = desk.http.post(path, content=body, headers=headers)
+        answer = stub.http.post(path, content=body, headers=headers)
         assert answer.status_code in (400, 422)
         assert isinstance(answer.json()["detail"], str)
 
     refused()
-    assert desk.commands == []
-    assert desk.http.post("/api/stop", content=b"{broken", headers=headers).is_success
+    assert stub.commands == []
+    assert stub.http.post("/api/stop", content=b"{broken", headers=headers).is_success
 
 
-def test_no_request_reaches_a_file_outside_the_folders(desk, tmp_path):
-    schedules = desk.rig.schedules_dir
+def test_no_request_reaches_a_file_outside_the_folders(stub, tmp_path):
+    schedules = stub.rig.schedules_dir
     schedules.mkdir()
     outside = tmp_path / "outside.yaml"
     outside.write_text("steps: [{speed_rpm: 123, record_s: 1}]")
     shutil.copy(outside, schedules / "inside.yaml")
     (schedules / "link.yaml").symlink_to(outside)
     (schedules / "up").symlink_to(tmp_path)
-    (desk.rig.runs_dir / "link").symlink_to(record_run(tmp_path).path)
+    (stub.rig.runs_dir / "link").symlink_to(record_run(tmp_path).path)
 
-    assert desk.http.get("/api/schedules").json() == ["inside.yaml"]
-    assert desk.http.get("/api/schedules/inside.yaml").json()["summary"]["steps"] == 1
+    assert stub.http.get("/api/schedules").json() == ["inside.yaml"]
+    assert stub.http.get("/api/schedules/inside.yaml").json()["summary"]["steps"] == 1
     for name in ("link.yaml", "up/outside.yaml", "..%2Foutside.yaml", str(outside), "%00"):
-        assert desk.http.get(f"/api/schedules/{name}").status_code == 404, name
+        assert stub.http.get(f"/api/schedules/{name}").status_code == 404, name
     (tmp_path / "secret.csv").write_text("time_s,speed_rpm\n0,123\n1,123\n")
     nested = "steps: [{loop: {repeats: 2, steps: [{profile: ../secret.csv}]}}]"
     (schedules / "inside.yaml").write_text(nested)
-    assert "outside the schedule folder" in desk.http.get("/api/schedules/inside.yaml").text
+    assert "outside the schedule folder" in stub.http.get("/api/schedules/inside.yaml").text
     for name in ("link", "..%2F..%2Frun", "%2E%2E", "%00", "x" * 300):
         for part in ("signal?channel=z", "report", "export?format=csv"):
-            assert desk.http.get(f"/api/runs/{name}/{part}").status_code == 404, (name, part)
-    assert desk.http.get("/static/..%2Fapp.py").status_code == 404
+            assert stub.http.get(f"/api/runs/{name}/{part}").status_code == 404, (name, part)
+    assert stub.http.get("/static/..%2Fapp.py").status_code == 404

@@ -14,6 +14,7 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from daq_service.client.connection import Client
 from daq_service.control.messages import COMMAND_LIFE_S
 from daq_service.errors import InputError
 from tests.harness import rigwatch, wait_for
@@ -151,3 +152,11 @@ def test_viewers_share_one_view_and_one_that_never_reads_holds_nobody_up(system)
         assert (first["image"]["bands"], first["unit"]) == (64, "g")
         wait_for(lambda: two_views()[0] != first, "a newer view")
         assert system.client.stop()
+
+
+def test_another_user_finds_the_service_through_its_data_folder(system, tmp_path, monkeypatch):
+    monkeypatch.setenv("RIGWATCH_SERVICES", str(tmp_path))
+    client = Client(data=system.data)
+    assert (client.url, client.service.pid) == (system.url, system.process.pid)
+    assert client.acknowledge().startswith("Acknowledged")
+    assert (system.data / "service.json").stat().st_mode & 0o777 == 0o644

@@ -127,7 +127,7 @@ def survive_a_restart(page, system, errors):
     in_state(page, "Idle")
 
 
-def look_back(page, system):
+def browse_history(page, system):
     go(page, "History")
     drawn(page.locator("#history-view > section").first, 1)
     page.locator("#history-plot .u-over").click(position={"x": 200, "y": 40})
@@ -178,7 +178,7 @@ def test_a_day_at_the_bench(browser, tmp_path):
         pause_resume_and_stop(page, system)
         trip_acknowledge_and_reset(page, system)
         survive_a_restart(page, system, errors)
-        look_back(page, system)
+        browse_history(page, system)
         assert errors == []
         page.context.close()
 
@@ -221,9 +221,9 @@ def test_a_locked_tablet_watches_and_notices_a_frozen_service(browser, system):
 
 
 def test_the_machine_is_called_healthy_only_on_fresh_evidence(browser, serve):
-    desk = serve(sources=one_channel())
+    stub = serve(sources=one_channel())
     page, errors = watched_page(browser)
-    page.goto(desk.server.url)
+    page.goto(stub.server.url)
 
     def rows(age_s=-600, status="ok", findings=None, **result):  # not due to age during the test
         at = {"channel": "gearbox_z", "at_s": time.time() - START_NS / 1e9 - age_s}
@@ -234,7 +234,7 @@ def test_the_machine_is_called_healthy_only_on_fresh_evidence(browser, serve):
             else [level, diagnosis(at["at_s"], *findings, channel="gearbox_z")]
         )
 
-    for desk.rows, verdict in (
+    for stub.rows, verdict in (
         (rows(), "Not assessed No model or diagnosis"),
         (rows(findings=[]), "Healthy No sign"),
         (rows(findings=[], age_s=60), "Cannot tell gearbox_z: no recent result"),
@@ -243,10 +243,10 @@ def test_the_machine_is_called_healthy_only_on_fresh_evidence(browser, serve):
         (rows(findings=[OUTER]), "Signs of damage gearbox_z: input bearing: outer race fault"),
     ):
         expect(page.locator("#verdict")).to_contain_text(verdict)
-    desk.control = None
+    stub.control = None
     expect(page.locator("#banner")).to_contain_text("ACQUISITION IS NOT REPORTING")
     expect(page.locator("#verdict .big")).to_have_text("Unknown")
-    assert desk.http.get("/health").status_code == 503
+    assert stub.http.get("/health").status_code == 503
     assert errors == []
     page.context.close()
 
@@ -268,9 +268,9 @@ def test_another_site_s_page_cannot_command_the_rig(browser, serve):
 
 
 def test_behind_a_proxy_the_page_shows_nothing_until_it_is_unlocked(browser, serve):
-    desk = serve("secret rig", behind_proxy=True)
+    stub = serve("secret rig", behind_proxy=True)
     page, errors = watched_page(browser)
-    page.goto(desk.server.url)
+    page.goto(stub.server.url)
     expect(page.locator("#banner")).to_contain_text("Locked")
     assert "secret rig" not in page.content()
     page.goto(Client().dashboard_link())

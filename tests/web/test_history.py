@@ -17,30 +17,30 @@ START_S = START_NS / 1e9
 
 
 @pytest.fixture
-def archive(desk):
-    desk.run = record_run(desk.rig.runs_dir)
-    desk.store.index_run(desk.run)
+def recorded(stub):
+    stub.run = record_run(stub.rig.runs_dir)
+    stub.store.index_run(stub.run)
     rows = [row(at, severity=at, step=at // 10 + 1, specimen="=P1") for at in range(20)]
-    desk.store.write(rows)
-    return desk
+    stub.store.write(rows)
+    return stub
 
 
-def test_runs_are_found_by_specimen_and_date(archive):
+def test_runs_are_found_by_specimen_and_date(recorded):
     def found(**query):
-        return [run["run_id"] for run in archive.http.get("/api/runs", params=query).json()]
+        return [run["run_id"] for run in recorded.http.get("/api/runs", params=query).json()]
 
     assert found() == found(specimen="P1", start_s=START_S, end_s=START_S + 1) == ["run"]
     assert found(specimen="P1' OR 1=1 --") == found(start_s=START_S + 1) == []
     for bad in ({"start_s": "nan"}, {"end_s": "1e300"}, {"limit": 0}, {"offset": 10**30}):
-        assert archive.http.get("/api/runs", params=bad).status_code == 422
-    run = archive.http.get("/api/runs/run", params={"limit": 1}).json()
+        assert recorded.http.get("/api/runs", params=bad).status_code == 422
+    run = recorded.http.get("/api/runs/run", params={"limit": 1}).json()
     assert (run["counts"]["steps"], len(run["steps"])) == (2, 1)
     assert [each["severity_median"] for each in run["step_estimates"]] == [4.5]
 
 
-def test_a_point_of_a_trend_leads_to_its_samples(archive):
+def test_a_point_of_a_trend_leads_to_its_samples(recorded):
     def get(path, **query):
-        return archive.http.get(f"/api/{path}", params={"channel": "z"} | query).json()
+        return recorded.http.get(f"/api/{path}", params={"channel": "z"} | query).json()
 
     trend = get("trend", quantity="severity", start_s=START_S + 12, end_s=START_S + 15)
     assert trend["mean"] == [12, 13, 14]
@@ -48,26 +48,28 @@ def test_a_point_of_a_trend_leads_to_its_samples(archive):
     assert (place["run_id"], place["first_sample"]) == ("run", 13 * RATE_HZ)
 
     view = get("runs/run/signal", first_sample=place["first_sample"], skip_s=0.5, seconds=0.01)
-    assert view["waveform"]["y"] == pytest.approx(archive.run.read("z", 13.5, 13.51), rel=1e-3)
+    assert view["waveform"]["y"] == pytest.approx(recorded.run.read("z", 13.5, 13.51), rel=1e-3)
     assert view["spectrum"]["x"][np.argmax(view["spectrum"]["y"])] == 120
     assert view["speed_rpm"] == 900
     assert get("runs/run/signal", first_sample=20 * RATE_HZ) is None  # in the gap
     assert "no channel" in get("runs/run/signal", channel="y")["detail"]
 
 
-def test_a_correction_reaches_the_run_folder_and_the_database(archive):
+def test_a_correction_reaches_the_run_folder_and_the_database(recorded):
     def edit(**body):
-        return archive.http.post("/api/runs/run/edits", json=body, headers=archive.key).status_code
+        return recorded.http.post(
+            "/api/runs/run/edits", json=body, headers=recorded.key
+        ).status_code
 
     assert edit(step=2, label="pitted", note="<b>oil</b> changed") == 200
     assert (edit(step=3, label="x"), edit(step=1), edit(note="x" * 10_001)) == (422, 422, 422)
-    assert [step.label for step in open_run(archive.run.path).steps()] == ["healthy", "pitted"]
-    assert archive.http.get("/api/runs/run").json()["steps"][1]["note"] == "<b>oil</b> changed"
+    assert [step.label for step in open_run(recorded.run.path).steps()] == ["healthy", "pitted"]
+    assert recorded.http.get("/api/runs/run").json()["steps"][1]["note"] == "<b>oil</b> changed"
 
 
-def test_downloads(archive, monkeypatch):
+def test_downloads(recorded, monkeypatch):
     def export(**query):
-        return archive.http.get("/api/runs/run/export", params=query)
+        return recorded.http.get("/api/runs/run/export", params=query)
 
     rows = list(csv.DictReader(io.StringIO(export(format="estimates", step=2).text)))
     assert [float(each["severity"]) for each in rows] == list(range(10, 20))
@@ -75,7 +77,7 @@ def test_downloads(archive, monkeypatch):
 
     with h5py.File(io.BytesIO(export(format="hdf5", step=2).content)) as file:
         samples = file.visititems(lambda name, held: held[:] if name.endswith("z") else None)
-    assert np.array_equal(samples, archive.run.read("z", 10, 20))
+    assert np.array_equal(samples, recorded.run.read("z", 10, 20))
     with zipfile.ZipFile(io.BytesIO(export(format="csv", step=1).content)) as bundle:
         assert "run-step1.csv" in bundle.namelist()
 
@@ -83,4 +85,4 @@ def test_downloads(archive, monkeypatch):
     refusal = export(format="tdms")
     assert refusal.status_code == 422
     assert "rigwatch runs export" in refusal.json()["detail"]
-    wait_for(lambda: not any((archive.rig.data_dir / ".downloads").iterdir()), "the clean-up")
+    wait_for(lambda: not any((recorded.rig.data_dir / ".downloads").iterdir()), "the clean-up")

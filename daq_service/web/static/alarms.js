@@ -1,4 +1,4 @@
-// The alarms that hold or await acknowledgement, and the health of rigwatch's own pipeline.
+// The alarms that are active or await acknowledgement, and the health of rigwatch's own pipeline.
 
 import { send } from "./commands.js";
 import { $, badge, el, hint, rebuild } from "./dom.js";

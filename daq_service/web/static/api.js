@@ -8,10 +8,10 @@ export class Locked extends Error {}
 export const hasToken = () => localStorage.getItem(KEY) !== null;
 export const forgetToken = () => localStorage.removeItem(KEY);
 
-async function ask(path, options, patienceMs) {
+async function ask(path, options, timeoutMs) {
   let response, answer;
   try {
-    response = await fetch(path, { ...options, signal: AbortSignal.timeout(patienceMs) });
+    response = await fetch(path, { ...options, signal: AbortSignal.timeout(timeoutMs) });
     answer = await response.json();
   } catch {
     isPrivate = null;
@@ -24,12 +24,12 @@ async function ask(path, options, patienceMs) {
 const hex = (buffer) =>
   Array.from(new Uint8Array(buffer), (byte) => byte.toString(16).padStart(2, "0")).join("");
 
-/** Headers that carry the token, once whatever listens has shown that it knows it already. */
-async function authorise(token, patienceMs) {
+/** Headers that carry the token, after the server has proved that it knows the token. */
+async function authorise(token, timeoutMs) {
   if (!token) throw new Locked("The controls are locked.");
   if (!crypto.subtle) throw new Error("The token is never sent in clear; open this page by HTTPS.");
   const challenge = hex(crypto.getRandomValues(new Uint8Array(16)));
-  const hello = await ask(`api/hello?challenge=${challenge}`, {}, patienceMs);
+  const hello = await ask(`api/hello?challenge=${challenge}`, {}, timeoutMs);
   const encode = (text) => new TextEncoder().encode(text);
   const method = { name: "HMAC", hash: "SHA-256" };
   const key = await crypto.subtle.importKey("raw", encode(token), method, false, ["sign"]);
@@ -56,24 +56,24 @@ function address(path, query) {
   return given.length ? `${path}?${new URLSearchParams(given)}` : path;
 }
 
-export async function get(path, query = {}, patienceMs = 60000) {
-  isPrivate ??= (await ask("api/hello", {}, patienceMs)).private;
+export async function get(path, query = {}, timeoutMs = 60000) {
+  isPrivate ??= (await ask("api/hello", {}, timeoutMs)).private;
   const token = isPrivate && localStorage.getItem(KEY);
   if (isPrivate && !token) throw new Locked("This service shows nothing without its token.");
-  // TLS has already shown who listens.
+  // TLS has already identified the server.
   const vouched = location.protocol === "https:";
   const headers = !token
     ? {}
     : vouched
       ? { Authorization: `Bearer ${token}` }
-      : await authorise(token, patienceMs);
-  return ask(address(path, query), { headers }, patienceMs);
+      : await authorise(token, timeoutMs);
+  return ask(address(path, query), { headers }, timeoutMs);
 }
 
-export async function post(path, body = {}, patienceMs = 30000) {
-  const headers = await authorise(localStorage.getItem(KEY), Math.min(patienceMs, 5000));
+export async function post(path, body = {}, timeoutMs = 30000) {
+  const headers = await authorise(localStorage.getItem(KEY), Math.min(timeoutMs, 5000));
   headers["Content-Type"] = "application/json";
-  return ask(path, { method: "POST", headers, body: JSON.stringify(body) }, patienceMs);
+  return ask(path, { method: "POST", headers, body: JSON.stringify(body) }, timeoutMs);
 }
 
 /** An address that the browser can open by itself, with no header. */

@@ -1,6 +1,6 @@
-// From the newest results to what can honestly be said of each channel, and of the machine.
+// Judges each channel, and the machine, from the newest results.
 
-import { capital, nameAndUnit, number, plural, quantity } from "./format.js";
+import { capital, channelNames, nameAndUnit, number, plural, quantity } from "./format.js";
 
 const GRACE_S = 4; // beyond a window and its hop, before a result counts as old
 const BUILT_IN_S = { indicators: 2, currents: 10, diagnostics: 30 };
@@ -19,11 +19,12 @@ const STATUSES = {
 const ORDER = Object.keys(STATUSES);
 const FAULTS = { inner: "inner race", outer: "outer race", rotor: "rotor bar" };
 
-const holding = (alarms) => alarms.filter((alarm) => !alarm.cleared).map((alarm) => alarm.raised);
+const activeAlarms = (alarms) =>
+  alarms.filter((alarm) => !alarm.cleared).map((alarm) => alarm.raised);
 const highest = (rows, key) =>
   rows.filter((row) => row.result[key] != null).sort((a, b) => b.result[key] - a.result[key])[0];
 
-/** What is amiss in one row, in a few words each. */
+/** The signs of damage in one row, in a few words each. */
 function signsOf({ result, model }, models) {
   const signs = result.findings.map(
     (found) => `${found.part}: ${FAULTS[found.fault] ?? found.fault} fault`,
@@ -35,8 +36,8 @@ function signsOf({ result, model }, models) {
   return signs;
 }
 
-/** Whether a row vouches for the machine. A label that may mean either health or damage cannot. */
-function vouches({ kind, result, model }, models) {
+/** Whether a row can show that the machine is healthy. A label of unknown meaning cannot. */
+function canShowHealth({ kind, result, model }, models) {
   if (result.status !== "ok") return false;
   return (
     kind === "diagnostics" ||
@@ -52,15 +53,15 @@ function assessChannel(name, all, { status, rig }) {
   const rows = all.filter(isFresh);
   // Slow monitors go on saying "ok" or "settling" long after the shaft has changed its state.
   const quickest = all.some((row) => row.kind === "bundle") ? "bundle" : "indicators";
-  const prompt = all.filter((row) => row.kind === quickest);
-  const states = prompt.map((row) => (isFresh(row) ? row.result.status : "stale"));
+  const quick = all.filter((row) => row.kind === quickest);
+  const states = quick.map((row) => (isFresh(row) ? row.result.status : "stale"));
   states.push(
     ...rows.map((row) => row.result.status).filter((each) => STATUSES[each][0] === "alarm"),
   );
   const state = ORDER.find((each) => states.includes(each)) ?? "waiting";
   const signs = [...new Set(rows.flatMap((row) => signsOf(row, rig.models)))];
-  const levels = holding(status.alarms)
-    .filter((alarm) => alarm.channel?.split("+").includes(name))
+  const levels = activeAlarms(status.alarms)
+    .filter((alarm) => alarm.channel && channelNames(alarm.channel).includes(name))
     .map((alarm) => alarm.level);
   const level = ["alarm", "warning"].find((each) => levels.includes(each));
   const judgement = level
@@ -88,14 +89,15 @@ function assessChannel(name, all, { status, rig }) {
     anomaly,
     detail: rows.find((row) => row.result.status === state)?.result.detail,
     rms: rms ? quantity(indicators[rms], nameAndUnit(rms)[1]) : "–",
-    judged: state === "ok" && rows.some((row) => vouches(row, rig.models)),
+    judged: state === "ok" && rows.some((row) => canShowHealth(row, rig.models)),
     labels: rows.filter((row) => row.result.label).map((row) => `class ${row.result.label}`),
   };
 }
 
 export function assessChannels(now) {
   const rows = new Map(Object.keys(now.rig.channels).map((name) => [name, []]));
-  for (const row of now.rows) for (const name of row.channel.split("+")) rows.get(name)?.push(row);
+  for (const row of now.rows)
+    for (const name of channelNames(row.channel)) rows.get(name)?.push(row);
   return Array.from(rows, ([name, own]) => assessChannel(name, own, now));
 }
 
@@ -115,9 +117,9 @@ function describeSigns({ name, signs, severity, anomaly }) {
   return `${name}: ${parts.join(", ")}`;
 }
 
-/** [tone, headline, reason]. With nothing to go by, the machine is never called healthy. */
+/** [tone, headline, reason]. Without results, the machine is never called healthy. */
 export function verdictOf(channels, alarms) {
-  const active = holding(alarms);
+  const active = activeAlarms(alarms);
   for (const level of ["alarm", "warning"]) {
     const found = active.filter((alarm) => alarm.level === level);
     const more = active.length > 1 ? `, and ${active.length - 1} more` : "";

@@ -46,7 +46,7 @@ export class Chart {
   /**
    * `x: "time"` makes a clock axis, and `dated` names its days. `band` takes [x, mean, lowest, highest].
    * `under(plot)` and `draw(plot)` paint below and over the curve.
-   * `onZoom(from, to)` and `onPick(x)` answer the mouse.
+   * `onZoom(from, to)` and `onPick(x)` handle the mouse.
    */
   constructor(
     box,
@@ -75,7 +75,7 @@ export class Chart {
       width,
       pxAlign: 0,
       fill: fill && (() => `${colour(tone)}22`),
-      // A value between two silences has no line to show it.
+      // A value between two gaps has no line, so it is drawn as a point.
       points: {
         show: false,
         size: 4,
@@ -141,7 +141,7 @@ export class Chart {
     );
     this.note = el("div", { className: "empty" });
     box.append(readout, this.note);
-    // uPlot swallows the click that ends a drag.
+    // uPlot suppresses the click that ends a drag.
     if (onPick) this.plot.over.onclick = (event) => onPick(this.plot.posToVal(event.offsetX, "x"));
     this.resizing = new ResizeObserver(() => {
       if (box.clientWidth) this.plot.setSize({ width: box.clientWidth, height: box.clientHeight });

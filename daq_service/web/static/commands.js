@@ -1,4 +1,4 @@
-// Sends the operator's commands, and says what came of each.
+// Sends the operator's commands, and shows the result of each.
 
 import { hasToken, Locked, post } from "./api.js";
 import { askForToken, closeDialogs, confirm, notify, report } from "./dialogs.js";
@@ -14,7 +14,7 @@ export async function send(action, body) {
   }
 }
 
-/** For whatever sets the motor turning. */
+/** Asks for confirmation first. Use it for every command that starts the motor. */
 export async function sendConfirmed(action, body, title, text) {
   if (!hasToken()) return askForToken();
   const warning = now.status?.control?.simulated

@@ -20,7 +20,7 @@ function showManual(rig, state) {
   $("#apply").disabled = !free;
   const speed = rig.max_speed_rpm == null ? "" : `${rig.max_speed_rpm} rpm and `;
   const limits = `Up to ${speed}${rig.max_load_percent} %. An empty field stays as it is.`;
-  setText($("#manual-hint"), free ? limits : "Available while no test is in hand.");
+  setText($("#manual-hint"), free ? limits : "Available while no test is running or paused.");
 }
 
 function driveTerms(drive, rig) {

@@ -6,7 +6,7 @@ import { $, setText } from "./dom.js";
 const [toast, question, unlocking] = [$("#toast"), $("#confirm"), $("#unlock")];
 let fading;
 
-/** Good news fades; a failure stays until it is clicked away or replaced. */
+/** A success message fades. A failure stays until it is clicked away or replaced. */
 export function notify(text, tone = "good") {
   clearTimeout(fading);
   setText(toast, text, tone);

@@ -5,7 +5,7 @@ import { Chart, drawLimit } from "./chart.js";
 import { notify, report } from "./dialogs.js";
 import { $, setChoices, setText } from "./dom.js";
 import { now } from "./feed.js";
-import { modelName, moment, nameAndUnit } from "./format.js";
+import { channelNames, modelName, moment, nameAndUnit } from "./format.js";
 import { withBreaks } from "./recent.js";
 import { Signals } from "./signals.js";
 
@@ -103,7 +103,7 @@ async function pick(time) {
   const { channel } = chosen();
   const found = await get("api/locate", { channel, time_s: nearest });
   if (!found) return notify("Nothing was scored near that time.", "warning");
-  place = { ...found, channel: channel.split("+")[0] };
+  place = { ...found, channel: channelNames(channel)[0] };
   await showMoment(0, 1);
 }
 

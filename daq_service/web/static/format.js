@@ -32,6 +32,8 @@ export function day(seconds) {
 }
 
 export const moment = (seconds) => `${day(seconds)} ${clock(seconds)}`;
+// A model's id is "name@hash". A monitor of several channels is named "a+b".
+export const channelNames = (joined) => joined.split("+");
 export const modelName = (id) => id.replace(/@[^@]*$/, "");
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;

@@ -1,4 +1,4 @@
-// What surrounds every view: the header, Stop, the lost-connection banner and the call to act.
+// What surrounds every view: the header, Stop, the lost-connection banner and any request to the operator.
 
 import { forgetToken, hasToken } from "./api.js";
 import { resume, send, stop } from "./commands.js";
@@ -18,7 +18,7 @@ const STATES = {
   tripped: ["alarm", "Tripped"],
 };
 
-/** The control loop's state, or null if what we hold of it cannot be trusted. */
+/** The control loop's state, or null if the last known state may be out of date. */
 export const controlOf = ({ link, status }) =>
   link === "up" && status.healthy ? status.control : null;
 export const stateOf = (control) => STATES[control?.state] ?? ["alarm", "State unknown"];

@@ -33,5 +33,5 @@ async function route() {
 addEventListener("hashchange", route);
 startPolling();
 await route();
-// Fetched now, since a module that fails to load while the service is away stays failed.
+// Fetched now, since a module that fails to load while the service is down is never loaded again.
 for (const view of VIEWS) import(`./${view}.js`);

@@ -31,7 +31,7 @@ export function drawMarks(plot, marks, harmonics) {
     }))
     .filter(({ x }) => x >= bbox.left && x <= bbox.left + bbox.width)
     .sort((a, b) => a.x - b.x);
-  // Names stand above the plot, clear of the peaks. Where they crowd, multiples go first.
+  // Names stand above the plot, clear of the peaks. Where they crowd, multiples are omitted.
   const pitch = 18 * scale;
   const room = Math.floor(bbox.width / pitch);
   const shown =

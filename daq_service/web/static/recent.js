@@ -4,7 +4,7 @@ import { get } from "./api.js";
 
 const SPAN_S = 600;
 const LEAST_SPAN_S = 30;
-const BREAK_S = 15; // a longer silence is not bridged by a line
+const BREAK_S = 15; // a longer gap is not bridged by a line
 const series = new Map();
 let fetching = Promise.resolve();
 
@@ -50,7 +50,7 @@ async function backfill(key, { channel, model, time_ns }, quantity) {
 
 export function trendOf(row, quantity) {
   const key = JSON.stringify([row.channel, row.model, quantity]);
-  // One at a time. If the database is away, the trend simply begins now.
+  // One at a time. If the database is down, the trend simply begins now.
   if (!series.has(key))
     fetching = fetching.then(() => backfill(key, row, quantity)).catch(() => {});
   return remember(key, row.time_ns / 1e9, row.result[quantity]);

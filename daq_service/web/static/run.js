@@ -169,7 +169,7 @@ export class RunPanel {
   }
 }
 
-/** Draws the runs on the same axes, so that what looks higher is higher. */
+/** Draws the runs on the same axes, so that their heights can be compared. */
 export function shareScales(panels) {
   const loaded = panels.filter((panel) => panel.data);
   const all = (column) =>

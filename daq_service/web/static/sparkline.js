@@ -1,4 +1,4 @@
-// A trend the size of a word.
+// A small trend that fits in a line of text.
 
 import { colour } from "./theme.js";
 

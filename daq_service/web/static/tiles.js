@@ -1,4 +1,4 @@
-// The four answers at the top: the machine's health, the test's course, speed and load.
+// The four tiles at the top: the machine's health, the test's progress, speed and load.
 
 import { assessChannels, verdictOf } from "./assessment.js";
 import { $, el, rebuild, setText } from "./dom.js";
