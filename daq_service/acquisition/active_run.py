@@ -1,16 +1,15 @@
-"""One run while it is being recorded: its numbering, its gaps, and what a failed write costs."""
+"""One run while it is being recorded: its sample indices, its gaps and its failed writes."""
 
 import logging
 import time
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from daq_service.acquisition.clock import BlockPosition
-from daq_service.acquisition.feed import Feed
+from daq_service.acquisition.feed import Feed, ReadBlock
 from daq_service.recording.records import DriveLog, Event, Gap, RunEnd, RunHeader, StepLog
 from daq_service.recording.writer import RunWriter
 from daq_service.settings.rig import Rig
-from rigwatch_drivers.block import Block, Conditions, Samples, SourceInfo
+from rigwatch_drivers.block import Block, SourceInfo
 
 log = logging.getLogger(__name__)
 
@@ -24,14 +23,13 @@ class _Track:
     """One source in this run."""
 
     offset: int | None = None  # the process's sample index at this run's sample 0
-    number: int = 0
     end_sample: int = 0  # of what is on disk
     stretch_start: int = 0
     lost_because: str | None = None
 
 
 class ActiveRun:
-    """Used by the recorder's thread, but for `sync`. No method raises for a disk fault."""
+    """Used by the recorder's thread. A disk fault sets `fault`; only `sync` raises it."""
 
     def __init__(self, rig: Rig, header: RunHeader, feed: Feed) -> None:
         self.header = header
@@ -54,33 +52,26 @@ class ActiveRun:
             track.lost_because = cause
             self.note(Gap(time.time_ns(), source, track.end_sample, None, cause))
 
-    def add(
-        self,
-        info: SourceInfo,
-        place: BlockPosition,
-        conditions: Conditions,
-        samples: Samples,
-        read_monotonic: float,
-    ) -> None:
+    def add(self, read: ReadBlock) -> None:
+        """The block's sample indices count from the start of the process, not of this run."""
+        info, block = read.info, read.block
         track = self._tracks.setdefault(info.name, _Track())
         if track.offset is None:
-            late_s = max(0, place.time_ns - self.header.started_ns) / 1e9
+            late_s = max(0, block.time_ns - self.header.started_ns) / 1e9
             missed = round(late_s * info.sample_rate_hz) if track.lost_because else 0
-            track.offset = place.first_sample - missed
+            track.offset = block.first_sample - missed
             self.note(info)
-        first = place.first_sample - track.offset
+        first = block.first_sample - track.offset
         broken = first != track.end_sample
         start = first if broken else track.stretch_start
-        block = Block(info.name, track.number, first, start, place.time_ns, conditions, samples)
-        if not self._write(block):
+        if not (written := self._write(replace(block, first_sample=first, stretch_start=start))):
             self.lose(info.name, self.fault or "")
             return
         if broken:
             cause = track.lost_because or "the source was interrupted"
-            self.note(Gap(place.time_ns, info.name, track.end_sample, first, cause))
-        track.number, track.end_sample = track.number + 1, block.end_sample
-        track.stretch_start, track.lost_because = start, None
-        self._feed.block(self.header.run_id, info, block, read_monotonic)
+            self.note(Gap(block.time_ns, info.name, track.end_sample, first, cause))
+        track.end_sample, track.stretch_start, track.lost_because = written.end_sample, start, None
+        self._feed.block(self.header.run_id, read._replace(block=written))
 
     def sync(self) -> None:
         if self._writer:
@@ -95,8 +86,8 @@ class ActiveRun:
                 self._fail(error)
             self._feed.entry(self.header.run_id, end)
 
-    def _write(self, block: Block | None = None) -> bool:
-        """Write the waiting notes, then the block."""
+    def _write(self, block: Block | None = None) -> Block | None:
+        """Write the waiting notes, then the block. Returns the block as written, if it was."""
         try:
             if self._writer is None:
                 self._writer = RunWriter(self._rig.runs_dir, self.header, self._rig.storage)
@@ -105,13 +96,13 @@ class ActiveRun:
                 self._writer.write(self._unwritten[0])
                 self._feed.entry(self.header.run_id, self._unwritten.popleft())
             if block:
-                self._writer.write(block)
+                block = self._writer.write_next(block)
         except OSError as error:
             self._fail(error)
-            return False
+            return None
         if block or not self._tracks:
             self.fault = None
-        return True
+        return block
 
     def _fail(self, error: OSError) -> None:
         fault = f"cannot write to {self._rig.runs_dir}: {error.strerror or error}"

@@ -1,7 +1,8 @@
-"""Telling the service, and users' scripts, what has just been written."""
+"""Passes what has just been written on to the service and to users' scripts."""
 
 import json
 from dataclasses import asdict
+from typing import NamedTuple
 
 import zmq
 
@@ -12,6 +13,14 @@ from rigwatch_drivers.block import Block, SourceInfo
 PUBLIC_QUEUE = 50  # blocks held for each subscriber before it starts to miss some
 SUBSCRIPTION_BYTES = 256
 LINGER_MS = 1000
+
+
+class ReadBlock(NamedTuple):
+    """A block on its way from a reader to the disk, and from there to the service."""
+
+    info: SourceInfo
+    block: Block
+    read_monotonic: float
 
 
 class Feed:
@@ -34,7 +43,8 @@ class Feed:
     def entry(self, run_id: str, entry: FeedRecord) -> None:
         offer(self._socket, [FEED.encode(FeedMessage(run_id, entry=entry))])
 
-    def block(self, run_id: str, info: SourceInfo, block: Block, read_monotonic: float) -> None:
+    def block(self, run_id: str, read: ReadBlock) -> None:
+        info, block, read_monotonic = read
         frame = samples_frame(block.samples)
         header = BlockHeader.of(info, block, read_monotonic)
         offer(self._socket, [FEED.encode(FeedMessage(run_id, block=header)), frame])

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from daq_service.acquisition.feed import Feed
 from daq_service.acquisition.hardware import build_hardware
 from daq_service.acquisition.protocol import HUNG_S, Launch, Report, ServiceMessage, refusal
-from daq_service.acquisition.reader import WEDGED_S, SourceReader
+from daq_service.acquisition.reader import RESTART_AFTER_S, SourceReader
 from daq_service.acquisition.recorder import Recorder
 from daq_service.control.loop import Controller
 from daq_service.control.messages import Order, Reply
@@ -55,8 +55,10 @@ class LiveAcquisition:
 
     def report(self) -> Report:
         sources = tuple(reader.state() for reader in self._readers)
-        wedged = [
-            s.name for s in sources if s.name in self._restartable and (s.age_s or 0) > WEDGED_S
+        silent = [
+            s.name
+            for s in sources
+            if s.name in self._restartable and (s.age_s or 0) > RESTART_AFTER_S
         ]
         return Report(
             self._controller.status(),
@@ -66,7 +68,7 @@ class LiveAcquisition:
             sources,
             self._recorder.recorder_fault(),
             self._feed.public_address,
-            f"{wedged[0]} has been silent for {WEDGED_S:.0f} s" if wedged else None,
+            f"{silent[0]} has been silent for {RESTART_AFTER_S:.0f} s" if silent else None,
             next(filter(None, (reader.refusal for reader in self._readers)), None),
         )
 
@@ -77,7 +79,7 @@ class LiveAcquisition:
             if trip:
                 self._controller.trip(cause)
             self._controller.shutdown(cause)
-            self._ending = vital_thread("shutdown", lambda: self._wind_down(cause))
+            self._ending = vital_thread("shutdown", lambda: self._shut_down(cause))
 
     def _surely_at_rest(self) -> bool:
         return self._driven and self._controller.status().at_rest
@@ -85,7 +87,7 @@ class LiveAcquisition:
     def _control_age_s(self) -> float:
         return time.monotonic() - self._controller.last_pass_monotonic
 
-    def _wind_down(self, cause: str) -> None:
+    def _shut_down(self, cause: str) -> None:
         while self._controlling.is_alive() and self._control_age_s() < HUNG_S:
             self._controlling.join(0.1)
         for reader in self._readers:

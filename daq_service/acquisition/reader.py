@@ -4,13 +4,14 @@ import logging
 import threading
 import time
 from dataclasses import replace
-from typing import Protocol
 
 from daq_service.acquisition.clock import SampleClock
+from daq_service.acquisition.feed import ReadBlock
 from daq_service.acquisition.protocol import SourceState
 from daq_service.acquisition.recorder import Recorder
+from daq_service.control.loop import Controller
 from daq_service.recording.shaft_motion import ShaftObserver
-from rigwatch_drivers.block import Conditions, Samples, SourceInfo
+from rigwatch_drivers.block import Block, SourceInfo
 from rigwatch_drivers.errors import DeviceError, DeviceSetupError
 from rigwatch_drivers.protocols import Source
 
@@ -19,26 +20,17 @@ log = logging.getLogger(__name__)
 FIRST_RETRY_S = 0.2
 LONGEST_RETRY_S = 5.0
 # NI's driver can stay broken after a device is replugged, until the process restarts.
-WEDGED_S = 60.0
-
-
-class InterlockPort(Protocol):
-    """The control loop's side of a reader."""
-
-    def source_opened(self, info: SourceInfo) -> None: ...
-    def observe(self, source: str, samples: Samples, sample_clock_monotonic: float, /) -> None: ...
-    def source_failed(self, source: str, cause: str, /) -> None: ...
-    def conditions(self) -> Conditions: ...
+RESTART_AFTER_S = 60.0
 
 
 class SourceReader:
     def __init__(
-        self, name: str, source: Source, guard: InterlockPort, recorder: Recorder, driven: bool
+        self, name: str, source: Source, controller: Controller, recorder: Recorder, driven: bool
     ) -> None:
         self.name = name
         self.refusal: str | None = None  # the source was never usable, and never will be
         self._source = source
-        self._guard = guard
+        self._controller = controller
         self._recorder = recorder
         self._driven = driven
         self._info: SourceInfo | None = None
@@ -62,6 +54,7 @@ class SourceReader:
                 if clock is None:
                     clock, shaft = SampleClock(info.sample_rate_hz), ShaftObserver(info)
                 clock.interrupt()
+                shaft.restart()
                 while not self._stopping.is_set():
                     self._read(info, clock, shaft)
                     retry_s = FIRST_RETRY_S
@@ -77,25 +70,34 @@ class SourceReader:
         if self._info not in (None, info):
             raise DeviceError(f"{self.name} came back with another rate or range")
         self._info = info
-        self._guard.source_opened(info)
+        self._controller.source_opened(info)
         return info
 
     def _read(self, info: SourceInfo, clock: SampleClock, shaft: ShaftObserver) -> None:
         samples = self._source.read()
         self._read_monotonic = now = time.monotonic()
         place = clock.place(samples.shape[1], now, time.time_ns())
-        self._guard.observe(self.name, samples, place.end_monotonic)
-        conditions = shaft.complete(self._guard.conditions(), samples, self._driven)
+        conditions = shaft.complete(self._controller.conditions(), samples, self._driven)
+        self._controller.observe(self.name, samples, place.end_monotonic, shaft.tachometer_rpm)
         if place.first_sample - place.stretch_start < info.settle_s * info.sample_rate_hz:
             conditions = replace(conditions, settling=True)
-        self._recorder.add_samples(info, place, conditions, samples, now)
+        block = Block(
+            self.name,
+            0,
+            place.first_sample,
+            place.stretch_start,
+            place.time_ns,
+            conditions,
+            samples,
+        )
+        self._recorder.add_block(ReadBlock(info, block, now))
         if self._fault:
             log.info("%s delivers samples again", self.name)
             self._fault = None
 
     def _failed(self, error: DeviceError) -> None:
         cause = str(error)
-        self._guard.source_failed(self.name, cause)
+        self._controller.source_failed(self.name, cause)
         if isinstance(error, DeviceSetupError) and self._info is None:
             self.refusal = cause
         elif cause != self._fault:

@@ -7,8 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from daq_service.acquisition.active_run import ActiveRun
-from daq_service.acquisition.clock import BlockPosition
-from daq_service.acquisition.feed import Feed
+from daq_service.acquisition.feed import Feed, ReadBlock
 from daq_service.control.messages import Start
 from daq_service.recording.records import (
     DriveLog,
@@ -22,7 +21,6 @@ from daq_service.recording.records import (
 from daq_service.recording.space import bytes_per_second, free_bytes
 from daq_service.recording.writer import new_run_id
 from daq_service.settings.rig import Rig
-from rigwatch_drivers.block import Conditions, Samples, SourceInfo
 
 MAX_LAG_S = 5.0  # further behind than this, the motor may not run
 MAX_QUEUED_BYTES = 1 << 29  # past this, samples become a gap: 45 s of 56 channels at 51.2 kS/s
@@ -32,7 +30,7 @@ GB = 1e9
 
 
 class Recorder:
-    """The control loop's Host, and the readers' sink. Work is done in the order of its coming."""
+    """Records for the control loop and the readers. Work is done in the order of the calls."""
 
     def __init__(self, rig: Rig, feed: Feed, expected: Start | None = None) -> None:
         self._rig = rig
@@ -42,7 +40,7 @@ class Recorder:
         self._queue: deque[tuple[float, int, Callable[[], None]]] = deque()
         self._queued_bytes = 0
         self._closing = threading.Event()
-        self._take: ActiveRun | None = None
+        self._run: ActiveRun | None = None
         self._lost: dict[str, str] = {}
         self._fault = ("", -FAULT_HOLD_S)
         self._synced_monotonic = time.monotonic()
@@ -52,30 +50,20 @@ class Recorder:
         self.header = self._new_header("schedule" if expected else "buffer", expected)
         self._switch("completed", "", self.header)
 
-    def add_samples(
-        self,
-        info: SourceInfo,
-        place: BlockPosition,
-        conditions: Conditions,
-        samples: Samples,
-        read_monotonic: float,
-    ) -> None:
-        self._lost.pop(info.name, None)
+    def add_block(self, read: ReadBlock) -> None:
+        self._lost.pop(read.info.name, None)
         if self._queued_bytes > MAX_QUEUED_BYTES:
-            self._with_take(lambda take: take.lose(info.name, "the disk could not keep up"))
+            self._with_run(lambda run: run.lose(read.info.name, "the disk could not keep up"))
         else:
-            self._with_take(
-                lambda take: take.add(info, place, conditions, samples, read_monotonic),
-                samples.nbytes,
-            )
+            self._with_run(lambda run: run.add(read), read.block.samples.nbytes)
 
     def source_lost(self, source: str, cause: str) -> None:
         self._lost[source] = cause
-        self._with_take(lambda take: take.lose(source, cause))
+        self._with_run(lambda run: run.lose(source, cause))
         self.record(Event(time.time_ns(), "source", f"{source}: {cause}"))
 
     def record(self, record: DriveLog | StepLog | Event) -> None:
-        self._with_take(lambda take: take.note(record))
+        self._with_run(lambda run: run.note(record))
 
     def begin_run(self, start: Start | None) -> None:
         already_open, self._expected = start is not None and start == self._expected, None
@@ -138,21 +126,21 @@ class Recorder:
                     return
                 _, size, work = self._queue[0]
             work()
-            if self._take and self._take.fault:
-                self._fault = self._take.fault, time.monotonic()
+            if self._run and self._run.fault:
+                self._fault = self._run.fault, time.monotonic()
             with self._ready:
                 self._queue.popleft()
                 self._queued_bytes -= size
 
     def sync(self) -> None:
-        """The syncing thread's body. Apart from `write`, so that no block waits for an fsync."""
+        """The syncing thread's body. It is not in `write`, so that no block waits for an fsync."""
         while True:
             started = time.monotonic()
             with suppress(OSError):
                 self._free_bytes = free_bytes(self._rig.data_dir)
             try:
-                if take := self._take:
-                    take.sync()
+                if run := self._run:
+                    run.sync()
             except OSError as error:
                 fault = f"cannot sync {self._rig.runs_dir}: {error.strerror or error}"
                 if fault != self._fault[0]:
@@ -162,14 +150,14 @@ class Recorder:
             if self._closing.wait(started + SYNC_EVERY_S - self._synced_monotonic):
                 return
 
-    def _later(self, work: Callable[[], None], size: int = 0) -> None:
+    def _enqueue(self, work: Callable[[], None], size: int = 0) -> None:
         with self._ready:
             self._queue.append((time.monotonic(), size, work))
             self._queued_bytes += size
             self._ready.notify()
 
-    def _with_take(self, work: Callable[[ActiveRun], None], size: int = 0) -> None:
-        self._later(lambda: work(self._take) if self._take else None, size)
+    def _with_run(self, work: Callable[[ActiveRun], None], size: int = 0) -> None:
+        self._enqueue(lambda: work(self._run) if self._run else None, size)
 
     def _new_header(self, kind: RunKind, start: Start | None) -> RunHeader:
         now_ns = time.time_ns()
@@ -191,12 +179,12 @@ class Recorder:
         lost = dict(self._lost)
 
         def switch() -> None:
-            if self._take:
-                self._take.close(end)
-            self._take = ActiveRun(self._rig, successor, self._feed) if successor else None
-            if self._take:
+            if self._run:
+                self._run.close(end)
+            self._run = ActiveRun(self._rig, successor, self._feed) if successor else None
+            if self._run:
                 for source, why in lost.items():
-                    self._take.lose(source, why)
+                    self._run.lose(source, why)
 
-        self._later(switch)
+        self._enqueue(switch)
         self.header = successor or self.header

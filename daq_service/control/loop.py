@@ -99,8 +99,9 @@ class Controller:
     def source_opened(self, info: SourceInfo) -> None:
         self._source_health.opened(info)
 
-    def observe(self, source_name: str, samples: Samples, sample_clock_monotonic: float) -> None:
-        violation = self._source_health.observe(source_name, samples, sample_clock_monotonic)
+    def observe(self, source: str, samples: Samples, clock_s: float, rpm: float | None) -> None:
+        """`clock_s` is the monotonic time of the last sample, and `rpm` the tachometer's speed."""
+        violation = self._source_health.observe(source, samples, clock_s, rpm)
         if violation and self._sequencer.state in ARMED:
             self.trip(violation)
 
@@ -247,7 +248,7 @@ class Controller:
         shaft.update(now_s, link.sent_rpm, link.reading, source_health.tachometer_rpm(now_s))
         turning = link.sent_rpm > 0 and (shaft.speed_rpm or 0.0) > TURNING_RPM
         current_a = link.reading.current_a if link.reading else None
-        source_health.duty = MotorState(shaft.ramping, turning, current_a or 0.0)
+        source_health.motor = MotorState(shaft.ramping, turning, current_a or 0.0)
         frozen = interlocks.loop_fault(now_s - link.sent_s) if link.sent_rpm else None
         return interlocks.TripCauses(
             shaft.runs_on,

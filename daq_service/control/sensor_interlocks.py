@@ -11,10 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from daq_service.control.debounce import Debounce
-from daq_service.settings.limits import Limits, limit_for
+from daq_service.settings.limits import Limits
 from rigwatch_drivers.block import Channel, Samples, SourceInfo
 from rigwatch_models.signal.sensor_checks import sensor_faults
-from rigwatch_models.signal.tachometer import Tachometer
 
 SMOOTHING_S = 1.0  # of the RMS that `steady` watches
 DEAD_CURRENT_SHARE = 0.05  # of the current that the drive reports
@@ -36,21 +35,17 @@ class SensorInterlocks:
         """Without `guarding`, as on a rig with no drive, it only measures."""
         self.settling = info.settle_s > 0
         self.violation: str | None = None  # as of the latest block
-        self.tachometer_rpm: float | None = None
         self.rms: dict[str, float] = {}
         self.info, self._limits, self._guarding = info, limits, guarding
         self._persistence = Debounce()
         self._seen_s = 0.0
         alike: dict[Channel, list[int]] = defaultdict(list)
-        self._tachometer: tuple[int, Tachometer] | None = None
         for row, channel in enumerate(info.channels):
-            if channel.kind in ("accelerometer", "current"):
+            if channel.traits.trips_on:
                 alike[Channel("", channel.kind, channel.unit, channel.full_scale)].append(row)
-            elif channel.kind == "tachometer" and self._tachometer is None:
-                self._tachometer = row, Tachometer(info.sample_rate_hz, channel.pulses_per_rev or 1)
         self._alike = [(sensor, rows, _selector(rows)) for sensor, rows in alike.items()]
 
-    def observe(self, samples: Samples, duty: MotorState) -> str | None:
+    def observe(self, samples: Samples, motor: MotorState) -> str | None:
         """Take the next (channels, n) block. Returns the cause of a trip, if there is one."""
         block_s = samples.shape[1] / self.info.sample_rate_hz
         self.settling = self._seen_s < self.info.settle_s
@@ -60,64 +55,64 @@ class SensorInterlocks:
             square = np.einsum("cn,cn->c", samples, samples) / samples.shape[1]
             total: list[float] = np.sqrt(square).tolist()
             alternating: list[float] = np.sqrt(np.maximum(square - mean * mean, 0)).tolist()
-        self._smooth(total, alternating, block_s)
-        if self._guarding and self._tachometer:
-            row, tachometer = self._tachometer
-            self.tachometer_rpm = tachometer.feed(samples[row]) or 0.0
+        levels = [
+            (alternating if channel.traits.is_vibration else total)[row]
+            for row, channel in enumerate(self.info.channels)
+        ]
+        self._smooth(levels, block_s)
         if self.settling or not self._guarding:
             return None
         causes = []
         for sensor, rows, selector in self._alike:
             faults = sensor_faults(
-                samples[selector], sensor, self.info.sample_rate_hz, duty.turning
+                samples[selector], sensor, self.info.sample_rate_hz, motor.turning
             )
             for row, fault in zip(rows, faults, strict=True):
-                name = self.info.channels[row].name
-                if sensor.kind == "accelerometer":
-                    causes.append(self._vibration(name, alternating[row], block_s))
-                    causes.append(self._shock(name, samples[row]))
-                else:
-                    causes.append(self._current(name, total[row], block_s, duty))
-                    if duty.turning and alternating[row] < DEAD_CURRENT_SHARE * duty.current_a:
-                        fault = fault or f"dead, while the drive reports {duty.current_a:.1f} A"
+                channel = self.info.channels[row]
+                causes.append(self._rms_fault(channel, levels[row], block_s, motor))
+                causes.append(self._peak_fault(channel, samples[row]))
+                expected_a = (
+                    motor.current_a if motor.turning and sensor.traits.is_motor_current else 0
+                )
+                if alternating[row] < DEAD_CURRENT_SHARE * expected_a:
+                    fault = fault or f"dead, while the drive reports {expected_a:.1f} A"
                 limit_s = self._limits.persistence.sensor_s
-                if self._persistence.lasts((name, "sensor"), bool(fault), block_s, limit_s):
-                    causes.append(f"sensor fault on {name}: {fault}")
+                if self._persistence.lasts((row, "sensor"), bool(fault), block_s, limit_s):
+                    causes.append(f"sensor fault on {channel.name}: {fault}")
         self.violation = next(filter(None, causes), None)
         return self.violation
 
-    def _smooth(self, total: list[float], alternating: list[float], block_s: float) -> None:
+    def _smooth(self, levels: list[float], block_s: float) -> None:
         weight, smoothed = min(block_s / SMOOTHING_S, 1.0), {}
-        for row, channel in enumerate(self.info.channels):
-            level = (alternating if channel.kind == "accelerometer" else total)[row]
+        for channel, level in zip(self.info.channels, levels, strict=True):
             if math.isfinite(level):
                 old = self.rms.get(channel.name, level)
                 smoothed[channel.name] = old + weight * (level - old)
         self.rms = smoothed
 
-    def _vibration(self, name: str, rms_g: float, block_s: float) -> str | None:
-        limit_g = limit_for(self._limits.vibration_rms_g, name) or math.inf
-        limit_s = self._limits.persistence.vibration_s
-        if self._persistence.lasts((name, "level"), rms_g > limit_g, block_s, limit_s):
-            return f"vibration on {name}: {rms_g:.3g} g RMS, over the limit of {limit_g:g} g"
+    def _rms_fault(
+        self, channel: Channel, rms: float, block_s: float, motor: MotorState
+    ) -> str | None:
+        limit = self._limits.of_channel(channel.traits.rms_limit, channel.name)
+        if motor.ramping and channel.traits.is_motor_current:
+            limit *= self._limits.ramp_current_factor
+        limit_s = getattr(self._limits.persistence, f"{channel.traits.trips_on}_s")
+        if self._persistence.lasts((channel.name, "level"), rms > limit, block_s, limit_s):
+            return _over_limit(channel, f"{rms:.3g} {channel.traits.unit} RMS", limit)
         return None
 
-    def _shock(self, name: str, signal: Samples) -> str | None:
-        limit_g = limit_for(self._limits.vibration_peak_g, name)
-        if limit_g and (peak_g := max(signal.max(), -signal.min())) > limit_g:
-            return f"vibration on {name}: a peak of {peak_g:.3g} g, over the limit of {limit_g:g} g"
+    def _peak_fault(self, channel: Channel, signal: Samples) -> str | None:
+        limit = self._limits.of_channel(channel.traits.peak_limit, channel.name)
+        if limit < math.inf and (peak := max(signal.max(), -signal.min())) > limit:
+            return _over_limit(channel, f"a peak of {peak:.3g} {channel.traits.unit}", limit)
         return None
 
-    def _current(self, name: str, rms_a: float, block_s: float, duty: MotorState) -> str | None:
-        limit_a = limit_for(self._limits.current_rms_a, name) or math.inf
-        if duty.ramping:
-            limit_a *= self._limits.ramp_current_factor
-        limit_s = self._limits.persistence.current_s
-        if self._persistence.lasts((name, "level"), rms_a > limit_a, block_s, limit_s):
-            return f"current on {name}: {rms_a:.3g} A RMS, over the limit of {limit_a:g} A"
-        return None
+
+def _over_limit(channel: Channel, reading: str, limit: float) -> str:
+    quantity, unit = channel.traits.trips_on, channel.traits.unit
+    return f"{quantity} on {channel.name}: {reading}, over the limit of {limit:g} {unit}"
 
 
 def _selector(rows: list[int]) -> slice | list[int]:
-    """Neighbouring rows as a slice, which spares a copy of the block."""
+    """Neighbouring rows as a slice, which avoids a copy of the block."""
     return slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] == len(rows) - 1 else rows

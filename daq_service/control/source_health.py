@@ -12,25 +12,26 @@ class SourceHealth:
     """Each source's entries have one writer, its reader. No key is added, so no lock is needed."""
 
     def __init__(self, names: Iterable[str], limits: Limits, *, guarding: bool) -> None:
-        self.duty = MotorState()
+        self.motor = MotorState()
         self._limits, self._guarding = limits, guarding
-        self._watches: dict[str, SensorInterlocks | None] = dict.fromkeys(names)
-        self._clocks_s: dict[str, float | None] = dict.fromkeys(self._watches)
-        self._failures: dict[str, str | None] = dict.fromkeys(self._watches)
+        self._sensors: dict[str, SensorInterlocks | None] = dict.fromkeys(names)
+        self._clocks_s: dict[str, float | None] = dict.fromkeys(self._sensors)
+        self._speeds_rpm: dict[str, float | None] = dict.fromkeys(self._sensors)
+        self._failures: dict[str, str | None] = dict.fromkeys(self._sensors)
 
     def opened(self, info: SourceInfo) -> None:
-        self._watches[info.name] = SensorInterlocks(info, self._limits, guarding=self._guarding)
+        self._sensors[info.name] = SensorInterlocks(info, self._limits, guarding=self._guarding)
 
-    def observe(self, name: str, samples: Samples, clock_s: float) -> str | None:
-        watch = self._watches[name]
-        assert watch is not None
-        violation = watch.observe(samples, self.duty)
-        self._clocks_s[name], self._failures[name] = clock_s, None
+    def observe(self, name: str, samples: Samples, clock_s: float, rpm: float | None) -> str | None:
+        sensors = self._sensors[name]
+        assert sensors is not None
+        violation = sensors.observe(samples, self.motor)
+        self._speeds_rpm[name], self._clocks_s[name], self._failures[name] = rpm, clock_s, None
         return violation
 
     def failed(self, name: str, cause: str) -> str:
         self._failures[name] = failure = f"source {name} failed: {cause}"
-        self._watches[name] = None
+        self._sensors[name] = self._speeds_rpm[name] = None
         return failure
 
     def outage(self, now_s: float) -> str | None:
@@ -41,24 +42,23 @@ class SourceHealth:
         return None
 
     def violation(self) -> str | None:
-        return next((watch.violation for watch in self._open() if watch.violation), None)
+        return next((sensors.violation for sensors in self._open() if sensors.violation), None)
 
     def simulated(self) -> list[str]:
-        return [watch.info.name for watch in self._open() if watch.info.simulated]
+        return [sensors.info.name for sensors in self._open() if sensors.info.simulated]
 
     def settling(self) -> bool:
-        return any(watch.settling for watch in self._open())
+        return any(sensors.settling for sensors in self._open())
 
     def rms(self) -> dict[str, float]:
-        return {name: level for watch in self._open() for name, level in watch.rms.items()}
+        return {name: level for sensors in self._open() for name, level in sensors.rms.items()}
 
     def tachometer_rpm(self, now_s: float) -> float | None:
-        for name, watch in self._watches.items():
+        for name, rpm in self._speeds_rpm.items():
             clock_s = self._clocks_s[name]
-            fresh = clock_s is not None and not source_fault(name, now_s - clock_s)
-            if fresh and watch and watch.tachometer_rpm is not None:
-                return watch.tachometer_rpm
+            if rpm is not None and clock_s is not None and not source_fault(name, now_s - clock_s):
+                return rpm
         return None
 
     def _open(self) -> list[SensorInterlocks]:
-        return [watch for watch in self._watches.values() if watch]
+        return [sensors for sensors in self._sensors.values() if sensors]

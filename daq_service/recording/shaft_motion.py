@@ -13,20 +13,25 @@ class ShaftObserver:
     """Fed one source's blocks in order."""
 
     def __init__(self, info: SourceInfo) -> None:
-        kinds = [channel.kind for channel in info.channels]
-        self._vibration = [index for index, kind in enumerate(kinds) if kind == "accelerometer"]
+        self.tachometer_rpm: float | None = None  # as of the latest block; 0 without pulses
+        self._info = info
+        self._vibration = [row for row, c in enumerate(info.channels) if c.traits.is_vibration]
         self._levels = StandstillDetector()
-        self._tachometer: tuple[int, Tachometer] | None = None
-        if "tachometer" in kinds:
-            index = kinds.index("tachometer")
-            pulses = info.channels[index].pulses_per_rev or 1
-            self._tachometer = index, Tachometer(info.sample_rate_hz, pulses)
+        self.restart()
+
+    def restart(self) -> None:
+        """Forget the pulses so far, because the next block follows a gap."""
+        self._tachometers = [
+            (row, Tachometer(self._info.sample_rate_hz, channel.pulses_per_rev or 1))
+            for row, channel in enumerate(self._info.channels)
+            if channel.traits.is_pulse_train
+        ]
 
     def complete(self, conditions: Conditions, samples: Samples, driven: bool) -> Conditions:
         """`driven` says that the conditions come from a drive, and not from a stated speed."""
-        if self._tachometer:
-            index, tachometer = self._tachometer
-            speed_rpm = tachometer.feed(samples[index])
+        if self._tachometers:
+            row, tachometer = self._tachometers[0]
+            self.tachometer_rpm = speed_rpm = tachometer.feed(samples[row]) or 0.0
             # A silent tachometer may be a loose cable, so it never proves standstill alone.
             if speed_rpm:
                 return replace(conditions, speed_rpm=speed_rpm, stopped=False)

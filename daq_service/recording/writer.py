@@ -4,6 +4,7 @@ import os
 import shutil
 import threading
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -39,6 +40,7 @@ class RunWriter:
         self._segment_ns = storage.segment_s * 1e9
         self._sources: dict[str, SourceInfo] = {}
         self._source_ids: dict[str, int] = {}
+        self._block_counts: dict[str, int] = {}
         self._number = 0
         self._time_ns = header.started_ns
         self._segment_start_ns = 0
@@ -71,6 +73,13 @@ class RunWriter:
             if record.number % _DESCRIBE_EVERY_BLOCKS == _DESCRIBE_EVERY_BLOCKS - 1:
                 self._append(info)
         self._append(record)
+
+    def write_next(self, block: Block) -> Block:
+        """Write the block under its source's next number, and return it with that number."""
+        block = replace(block, number=self._block_counts.get(block.source, 0))
+        self.write(block)
+        self._block_counts[block.source] = block.number + 1
+        return block
 
     def sync(self) -> None:
         """Make all that is written survive a power cut. Raises OSError if the disk refuses."""

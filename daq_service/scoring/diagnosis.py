@@ -188,7 +188,7 @@ def diagnose_recording(
         watched = diagnosis.watched[row.channel, row.kind]
         watched.add(row.first_sample, row.result)
         sensor = watched.task.monitor_spec.sensors[0]
-        if row.result.status == "ok" and sensor.kind == "accelerometer":
+        if row.result.status == "ok" and sensor.traits.is_vibration:
             best = diagnosis.plotted_windows.get(row.channel, row)
             diagnosis.plotted_windows[row.channel] = max(best, row, key=plot_rank)
         advance()

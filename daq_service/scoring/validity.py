@@ -22,7 +22,7 @@ def rejections(
     faults = [
         sensor_faults(samples[:, index], sensor, rate_hz, turning)
         for index, sensor in enumerate(sensors)
-        if index == 0 or sensor.kind != "tachometer"  # diagnostics can do without it
+        if index == 0 or not sensor.traits.is_pulse_train  # diagnostics can do without it
     ]
     found: list[Result | None] = []
     for conditions, *causes in zip(seen, *faults, strict=True):

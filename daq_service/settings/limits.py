@@ -1,10 +1,12 @@
 """The rig file's `limits` section."""
 
+import math
 from collections.abc import Mapping
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, PositiveFloat
 
+from rigwatch_drivers.channel_types import CHANNEL_TYPES
 from rigwatch_drivers.settings import Section
 
 EVERY_CHANNEL = "default"
@@ -17,10 +19,6 @@ def _for_every_channel(value: Any) -> Any:
 # One number, or a number for each channel with `default` for the rest.
 ByChannel = Annotated[dict[str, PositiveFloat], BeforeValidator(_for_every_channel)]
 TripDelay = Annotated[float, Field(ge=0, le=30)]
-
-
-def limit_for(limits: Mapping[str, float], channel: str) -> float | None:
-    return limits.get(channel, limits.get(EVERY_CHANNEL))
 
 
 class TripDelays(Section):
@@ -51,26 +49,27 @@ class Limits(Section):
     def speed_tolerance_rpm(self, speed_rpm: float) -> float:
         return max(self.speed_error_rpm, speed_rpm * self.speed_error_percent / 100)
 
+    def of_channel(self, key: str | None, channel: str) -> float:
+        """The limit that `key` sets for a channel. Infinite if there is none."""
+        limits: dict[str, float] = getattr(self, key) if key else {}
+        return limits.get(channel, limits.get(EVERY_CHANNEL, math.inf))
+
     def check_channels(self, kinds: Mapping[str, str], *, required: bool) -> None:
         """Raise ValueError unless these limits suit the rig's channels, given as name: type.
 
-        With `required`, as for a real drive, each accelerometer and current needs an RMS limit.
+        With `required`, as for a real drive, each channel that can have an RMS limit needs one.
         """
-        for key, kind, needed in (
-            ("vibration_rms_g", "accelerometer", required),
-            ("vibration_peak_g", "accelerometer", False),
-            ("current_rms_a", "current", required),
-        ):
-            limits = getattr(self, key)
+        for kind, traits in CHANNEL_TYPES.items():
             channels = [name for name, its_kind in kinds.items() if its_kind == kind]
-            if unknown := sorted(set(limits) - {EVERY_CHANNEL, *channels}):
-                raise ValueError(
-                    f"limits.{key} names {unknown[0]}, which is no {kind} channel of this rig; "
-                    f"use {', '.join([*channels, EVERY_CHANNEL])}"
-                )
-            bare = [name for name in channels if limit_for(limits, name) is None]
-            if needed and bare:
-                raise ValueError(
-                    f"limits.{key} sets no limit for {', '.join(bare)}, so nothing would stop a "
-                    f"real motor on that reading; add `limits: {{{key}: NUMBER}}`"
-                )
+            for key in filter(None, (traits.rms_limit, traits.peak_limit)):
+                if unknown := sorted(set(getattr(self, key)) - {EVERY_CHANNEL, *channels}):
+                    raise ValueError(
+                        f"limits.{key} names {unknown[0]}, which is no {kind} channel of this "
+                        f"rig; use {', '.join([*channels, EVERY_CHANNEL])}"
+                    )
+                bare = [name for name in channels if self.of_channel(key, name) == math.inf]
+                if required and key == traits.rms_limit and bare:
+                    raise ValueError(
+                        f"limits.{key} sets no limit for {', '.join(bare)}, so nothing would stop "
+                        f"a real motor on that reading; add `limits: {{{key}: NUMBER}}`"
+                    )

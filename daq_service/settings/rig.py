@@ -159,17 +159,17 @@ class Rig(Section):
 
     @model_validator(mode="after")
     def _names_are_usable(self) -> Self:
-        homes: dict[str, str] = {}
+        source_of: dict[str, str] = {}
         for source, settings in self.sources.items():
             places: list[Keys] = [("sources", source)]
             for place in places + [("sources", source, "channels", c) for c in settings.channels]:
                 if not _NAME.fullmatch(str(place[-1])):
                     raise FaultAt(place, "not a usable name; use up to 64 letters, digits and _.-")
             for channel in settings.channels:
-                if homes.setdefault(channel, source) != source:
+                if source_of.setdefault(channel, source) != source:
                     raise FaultAt(
                         ("sources", source, "channels", channel),
-                        f"{homes[channel]} has a channel of this name too; rename one",
+                        f"{source_of[channel]} has a channel of this name too; rename one",
                     )
         rate = sum(s.sample_rate_hz * len(s.channels) for s in self.sources.values())
         if rate > MAX_SAMPLES_PER_S:
@@ -178,14 +178,14 @@ class Rig(Section):
                 f"{rate:.0f} samples a second, over the limit of {MAX_SAMPLES_PER_S:.0f}; "
                 "use fewer channels or a lower rate",
             )
-        self._check_monitors(homes)
+        self._check_monitors(source_of)
         return self
 
-    def _check_monitors(self, homes: dict[str, str]) -> None:
+    def _check_monitors(self, source_of: dict[str, str]) -> None:
         for index, monitor in enumerate(self.monitors):
             place = ("monitors", index, "channels")
-            if unknown := [name for name in monitor.channels if name not in homes]:
-                known = ", ".join(homes) or "it has none"
+            if unknown := [name for name in monitor.channels if name not in source_of]:
+                known = ", ".join(source_of) or "it has none"
                 raise FaultAt(place, f"no channel is named {unknown[0]}; use the rig's: {known}")
             name, count = Counter(monitor.channels).most_common(1)[0]
             if count > 1:
@@ -212,18 +212,21 @@ class Rig(Section):
     @model_validator(mode="after")
     def _sections_name_real_channels(self) -> Self:
         kinds = self.channel_kinds
-        with _blaming("limits"):
+        with _reported_at("limits"):
             self.limits.check_channels(kinds, required=self.has_real_drive)
-        with _blaming("alarms"):
+        with _reported_at("alarms"):
             self.alarms.check_channels(set(kinds))
         if self.machine and kinds:
-            with _blaming("machine"):
-                self.machine.check_channels([n for n in kinds if kinds[n] == "accelerometer"])
+            channels = [
+                each for source in self.sources.values() for each in source.channels.items()
+            ]
+            with _reported_at("machine"):
+                self.machine.check_channels([n for n, c in channels if c.traits.is_vibration])
         return self
 
 
 @contextmanager
-def _blaming(section: str) -> Iterator[None]:
+def _reported_at(section: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:

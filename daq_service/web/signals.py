@@ -84,7 +84,7 @@ def signal_view(
     lines, amplitudes = expected_lines(machine, speed_rpm), None
     if len(samples) >= FEWEST_SAMPLES and np.isfinite(samples).all():
         amplitudes = _curve(*amplitude_curve(samples, rate_hz))
-        if channel.kind == "accelerometer":
+        if channel.traits.is_vibration:
             envelope = envelope or undiagnosed_envelope(samples, rate_hz, lines)
     return SignalView(
         channel.name,

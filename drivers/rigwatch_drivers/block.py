@@ -1,13 +1,13 @@
 """Samples, and what must be known to interpret them."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rigwatch_drivers.channel_types import CHANNEL_TYPES, ChannelKind, ChannelTraits
+
 Samples = NDArray[np.float32]
-ChannelKind = Literal["accelerometer", "current", "voltage", "tachometer"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +17,10 @@ class Channel:
     unit: str | None  # None where a foreign file states none
     full_scale: float | None = None  # the magnitude, in `unit`, at which the input clips
     pulses_per_rev: int | None = None  # tachometers only; per turn of the motor shaft
+
+    @property
+    def traits(self) -> ChannelTraits:
+        return CHANNEL_TYPES[self.kind]
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +46,7 @@ class Conditions:
     repeat: int | None = None
     specimen: str | None = None
     recorded: bool = False  # inside a step's `record_s`: the part that training may use
-    keep: bool = True  # False where a step's `keep` lets the samples go once they are scored
+    keep: bool = True  # False where a step's `keep` deletes the samples once they are scored
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,8 @@ from pydantic import (
     model_validator,
 )
 
-from rigwatch_drivers.block import Channel, ChannelKind
+from rigwatch_drivers.block import Channel
+from rigwatch_drivers.channel_types import CHANNEL_TYPES, ChannelKind, ChannelTraits
 
 MAX_CHANNELS = 256
 
@@ -61,17 +62,6 @@ def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
 Address = Annotated[str, AfterValidator(_checked_address)]
 RelativePath = Annotated[Path, AfterValidator(_beside_the_file)]
 
-# The keys that only some types of channel take.
-_TYPES_OF_KEY = {
-    "sensitivity_mv_per_g": ("accelerometer",),
-    "iepe": ("accelerometer",),
-    "amps_per_volt": ("current",),
-    "zero_at_rest": ("current",),
-    "pulses_per_rev": ("tachometer",),
-    "unit": ("voltage",),
-    "units_per_volt": ("voltage",),
-}
-
 
 class ChannelSettings(Section):
     """A sensor, and how its volts become its unit."""
@@ -88,33 +78,37 @@ class ChannelSettings(Section):
 
     @model_validator(mode="after")
     def _keys_suit_the_type(self) -> Self:
-        for key, types in _TYPES_OF_KEY.items():
-            default = ChannelSettings.model_fields[key].default
-            if self.type not in types and getattr(self, key) != default:
-                raise ValueError(
-                    f"{key} belongs to a channel of type {types[0]}, not {self.type}; "
-                    "remove it or change the type"
-                )
+        for owner, traits in CHANNEL_TYPES.items():
+            for key in (key for key in traits.keys if key not in self.traits.keys):
+                if getattr(self, key) != ChannelSettings.model_fields[key].default:
+                    raise ValueError(
+                        f"{key} belongs to a channel of type {owner}, not {self.type}; "
+                        "remove it or change the type"
+                    )
         return self
 
     def describe(self, name: str, range_v: float) -> Channel:
-        return Channel(
-            name,
-            self.type,
-            unit={"accelerometer": "g", "current": "A"}.get(self.type, self.unit),
-            full_scale=range_v * self.scale,
-            pulses_per_rev=self.pulses_per_rev if self.type == "tachometer" else None,
-        )
+        pulses = self.pulses_per_rev if self.traits.is_pulse_train else None
+        return Channel(name, self.type, self.traits.unit or self.unit, range_v * self.scale, pulses)
+
+    @property
+    def traits(self) -> ChannelTraits:
+        return CHANNEL_TYPES[self.type]
 
     @property
     def is_iepe(self) -> bool:
-        return self.type == "accelerometer" and self.iepe
+        return "iepe" in self.traits.keys and self.iepe
+
+    @property
+    def is_zeroed_at_rest(self) -> bool:
+        return "zero_at_rest" in self.traits.keys and self.zero_at_rest
 
     @property
     def scale(self) -> float:
         """The channel's units per volt. The fallbacks are the simulator's sensors."""
-        if self.type == "accelerometer":
-            return 1000 / (self.sensitivity_mv_per_g or 100)
-        if self.type == "current":
-            return self.amps_per_volt or 6.0
+        match self.traits.calibration_key:
+            case "sensitivity_mv_per_g":
+                return 1000 / (self.sensitivity_mv_per_g or 100)
+            case "amps_per_volt":
+                return self.amps_per_volt or 6.0
         return self.units_per_volt

@@ -12,11 +12,24 @@ MonitorKind = Literal["bundle", "indicators", "currents", "diagnostics"]  # see 
 SPEED_POINTS = 16
 
 
+class SensorTraits(Protocol):
+    """What is true of every sensor of one type. The drivers' `channel_types` explains each."""
+
+    @property
+    def is_vibration(self) -> bool: ...
+    @property
+    def is_motor_current(self) -> bool: ...
+    @property
+    def is_pulse_train(self) -> bool: ...
+    @property
+    def holds_level(self) -> bool: ...
+
+
 class Sensor(Protocol):
     """What a monitor may know of one input."""
 
     @property
-    def kind(self) -> str: ...
+    def traits(self) -> SensorTraits: ...
     @property
     def unit(self) -> str | None: ...
     @property

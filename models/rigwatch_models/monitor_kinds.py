@@ -9,7 +9,7 @@ from rigwatch_models.diagnostics.currents import Currents
 from rigwatch_models.diagnostics.diagnosis import Diagnosis
 from rigwatch_models.diagnostics.indicators import Indicators
 from rigwatch_models.diagnostics.machine import Machine
-from rigwatch_models.monitor import Monitor, MonitorKind, Sensor
+from rigwatch_models.monitor import Monitor, MonitorKind, Sensor, SensorTraits
 from rigwatch_models.names import model_id
 
 Inputs = tuple[int, ...]  # indices of a source's sensors
@@ -37,21 +37,23 @@ class MonitorTraits:
         return self.build is None
 
 
-def _of_kind(sensors: Sequence[Sensor], kind: str) -> Inputs:
-    return tuple(index for index, sensor in enumerate(sensors) if sensor.kind == kind)
+def _having(sensors: Sequence[Sensor], trait: Callable[[SensorTraits], bool]) -> Inputs:
+    return tuple(index for index, sensor in enumerate(sensors) if trait(sensor.traits))
 
 
 def _motors(sensors: Sequence[Sensor]) -> list[Inputs]:
     """Current sensors are taken three at a time, in order, as the phases of a motor."""
-    currents = _of_kind(sensors, "current")
+    currents = _having(sensors, lambda traits: traits.is_motor_current)
     return [currents[first : first + 3] for first in range(0, len(currents) - 2, 3)]
 
 
 def _plan_diagnostics(sensors: Sequence[Sensor], machine: Machine) -> ChannelPlan:
     described = machine.gears or machine.bearings
-    judged: list[Inputs] = [(index,) for index in _of_kind(sensors, "accelerometer") if described]
+    vibration = _having(sensors, lambda traits: traits.is_vibration)
+    tachometer = _having(sensors, lambda traits: traits.is_pulse_train)[:1]
+    judged: list[Inputs] = [(index,) for index in vibration if described]
     judged += _motors(sensors) if machine.motor_poles else []
-    return [((*inputs, *_of_kind(sensors, "tachometer")[:1]), inputs) for inputs in judged]
+    return [((*inputs, *tachometer), inputs) for inputs in judged]
 
 
 TRAITS: dict[MonitorKind, MonitorTraits] = {

@@ -1,4 +1,4 @@
-"""Replay: each recording becomes a run of its own. No device is opened."""
+"""`rigwatch replay`: each recording becomes a run of its own. No device is opened."""
 
 import threading
 import time
@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from daq_service.acquisition.feed import Feed
+from daq_service.acquisition.feed import Feed, ReadBlock
 from daq_service.acquisition.protocol import (
     FeedRecord,
     Launch,
@@ -94,7 +94,6 @@ class Player:
                         self._announce(run_id, record)
         pace = Pace(self._launch.pace)
         ends = dict.fromkeys(sources, 0)
-        numbers = dict.fromkeys(sources, 0)
         synced = time.monotonic()
         for block in observed_blocks(recording):
             info = sources[block.source]
@@ -106,14 +105,13 @@ class Player:
                     Gap(block.time_ns, info.name, ends[info.name], block.first_sample, cause)
                 )
             conditions = replace(block.conditions, keep=True)
-            block = replace(block, number=numbers[info.name], conditions=conditions)
-            writer.write(block)
-            ends[info.name], numbers[info.name] = block.end_sample, block.number + 1
+            block = writer.write_next(replace(block, conditions=conditions))
+            ends[info.name] = block.end_sample
             if time.monotonic() - synced > SYNC_EVERY_S:
                 writer.sync()
                 synced = time.monotonic()
             self._wait_for_room()
-            self._feed.block(run_id, info, block, time.monotonic())
+            self._feed.block(run_id, ReadBlock(info, block, time.monotonic()))
 
     def _announce(self, run_id: str, entry: FeedRecord) -> None:
         self._wait_for_room()

@@ -15,7 +15,8 @@ from daq_service.formats.readers.files import ForeignFile
 from daq_service.formats.readers.options import MAX_RATE_HZ, ReadOptions, choose_channels
 from daq_service.formats.readers.tracks import PIECE, Track
 from daq_service.recording.run import trim
-from rigwatch_drivers.block import Block, Channel, ChannelKind, Conditions, Samples, SourceInfo
+from rigwatch_drivers.block import Block, Channel, Conditions, Samples, SourceInfo
+from rigwatch_drivers.channel_types import ChannelKind
 from rigwatch_models.signal.units import conversion
 
 _BLOCK_S = 0.1  # as a device delivers them

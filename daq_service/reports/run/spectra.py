@@ -38,11 +38,11 @@ def spectra(run: Run, history: History, findings: list[Fields]) -> Fields:
             (info, index)
             for info in run.sources.values()
             for index, channel in enumerate(info.channels)
-            if channel.kind != "tachometer"
+            if not channel.traits.is_pulse_train
         ),
         key=lambda at: (
             at[0].channels[at[1]].name not in suspect,
-            at[0].channels[at[1]].kind != "accelerometer",
+            not at[0].channels[at[1]].traits.is_vibration,
         ),
     )
     excerpts: dict[str, list[_Excerpt]] = {}
@@ -97,7 +97,7 @@ def _figure(
     channel, rate_hz = info.channels[index], info.sample_rate_hz
     name, first, last = channel.name, excerpts[0].at, excerpts[-1].at
     *earlier, samples = (np.nan_to_num(e.samples[index], posinf=0, neginf=0) for e in excerpts)
-    vibration = channel.kind == "accelerometer"
+    vibration = channel.traits.is_vibration
     machine = run.machine(name, last.first_sample) if vibration else None
     lines = expected_lines(machine, last.speed_rpm)
     fields: Fields = {"channel": name, "excerpts": excerpts}

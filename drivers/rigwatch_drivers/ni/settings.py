@@ -76,8 +76,7 @@ class NiChannelSettings(ChannelSettings):
 
     @model_validator(mode="after")
     def _has_its_scale(self) -> Self:
-        key = {"accelerometer": "sensitivity_mv_per_g", "current": "amps_per_volt"}.get(self.type)
-        if key and getattr(self, key) is None:
+        if (key := self.traits.calibration_key) and getattr(self, key) is None:
             raise ValueError(f"{key} is missing; copy it from the sensor's calibration sheet")
         return self
 

@@ -34,7 +34,7 @@ class NidaqmxSource:
         self._place = f"source {name}" + (f" at {settings.grpc}" if settings.grpc else "")
         channels = settings.channels.values()
         self._devices = sorted({device_of(channel.input) for channel in channels})
-        rows = [row for row, c in enumerate(channels) if c.type == "current" and c.zero_at_rest]
+        rows = [row for row, c in enumerate(channels) if c.is_zeroed_at_rest]
         self._offsets = Offsets(rows, at_rest)
         needed_s = _IEPE_SETTLE_S if any(c.is_iepe for c in channels) else _ZEROING_S * bool(rows)
         self._settle_s = needed_s if settings.settle_s is None else settings.settle_s
@@ -81,7 +81,7 @@ class NidaqmxSource:
         )
         for each in inputs:
             each.couple()
-        rate_hz = float(task.timing.samp_clk_rate)  # coerced without a word: 50 000 to 51 200
+        rate_hz = float(task.timing.samp_clk_rate)  # silently rounded: 50 000 to 51 200
         top_hz = optional(lambda: task.timing.samp_clk_max_rate)
         if top_hz and rate_hz > 1.001 * top_hz:  # a multiplexed device only warns, and reads wrong
             raise DeviceSetupError(

@@ -60,7 +60,7 @@ class Diagnosis:
         """One window of (inputs, n), with the speeds stated from its start to its end."""
         seconds = samples.shape[1] / self._rate_hz
         rotation = None
-        if (last := self._sensors[-1]).kind == "tachometer":
+        if (last := self._sensors[-1]).traits.is_pulse_train:
             pulses = last.pulses_per_rev or 1
             rotation = Rotation.from_tachometer(samples[-1], self._rate_hz, pulses)
         measured = rotation is not None
@@ -77,7 +77,7 @@ class Diagnosis:
         if rotation.total < MIN_TURNS:
             detail = f"{rotation.total:.1f} turns in a window are too few"
             return Result("unfamiliar" if rotation.steady else "settling", detail=detail)
-        if self._sensors[0].kind == "current":
+        if self._sensors[0].traits.is_motor_current:
             return analyse_currents(
                 samples[:3], self._sensors[0], self._machine, rotation, measured
             )

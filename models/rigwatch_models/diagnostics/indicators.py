@@ -92,11 +92,11 @@ class Indicators:
         unit, factor = standard_unit(self._sensor.unit)
         found = statistics(signals)
         columns = {f"{name}{unit}": found[name] * factor for name in ("rms", "peak")}
-        if self._sensor.kind == "tachometer":
+        if self._sensor.traits.is_pulse_train:
             columns["speed_rpm"] = np.array([self._pulse_rpm(signal) for signal in signals])
         else:
             columns |= {name: found[name] for name in ("crest_factor", "kurtosis")}
-        if self._sensor.kind == "voltage":
+        if self._sensor.traits.holds_level:
             columns[f"mean{unit}"] = found["mean"] * factor
         if unit == "_g" and self._rate_hz >= 2 * VELOCITY_TOP_HZ:
             speed_rpm = np.nan_to_num(windows.speed_rpm, nan=self._machine.speed_rpm or np.nan)

@@ -40,7 +40,7 @@ def sensor_faults(
     count = samples.shape[-1]
     signals = samples.reshape(int(np.prod(samples.shape[:-1])), count)
     causes = np.full(len(signals), None, dtype=object)
-    if count < MIN_SAMPLES or sensor.kind == "tachometer":
+    if count < MIN_SAMPLES or sensor.traits.is_pulse_train:
         causes[~np.isfinite(signals).all(axis=1)] = NOT_FINITE
         return causes.reshape(samples.shape[:-1])
 
@@ -49,7 +49,7 @@ def sensor_faults(
     highs = np.maximum.reduceat(signals, starts, axis=1)
     lows = np.minimum.reduceat(signals, starts, axis=1)
     with np.errstate(invalid="ignore", over="ignore"):
-        if sensor.kind == "accelerometer":
+        if sensor.traits.is_vibration:
             pieces = signals[:, : len(starts) * size].reshape(len(signals), len(starts), size)
             means = np.einsum("spn->sp", pieces) / size
             if count >= max(8 * MIN_SAMPLES, MIN_LEVEL_S * rate_hz):
@@ -81,7 +81,7 @@ def _clipped(signals: Floats, highs: Floats, lows: Floats, sensor: Sensor) -> Fl
         rail = RAIL * sensor.full_scale
         for row in np.flatnonzero((top >= rail) | (bottom <= -rail)):
             clipped[row] = np.count_nonzero(np.abs(signals[row]) >= rail) >= enough
-    if sensor.kind == "voltage":
+    if sensor.traits.holds_level:
         return clipped
     # Clipping ahead of the input, or at a range that is not known, piles samples on one extreme
     # value. The crest of a quantised sine holds at most 2.4 times as many as the next level.

@@ -136,7 +136,7 @@ class NiTask:
         for row, each in zip(samples, self.inputs, strict=True):
             if (wired := each.wired) and not self._plant.affects("dead_sensor", wired.name):
                 row /= wired.settings.scale
-                if wired.settings.type == "current":
+                if wired.settings.traits.is_motor_current:
                     row += _HALL_OFFSETS_V[each.number % 3]
                 elif wired.settings.is_iepe:
                     # A rig file that allows less time to settle is given a faster sensor.
