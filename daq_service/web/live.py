@@ -1,12 +1,16 @@
 """The routes that show the live state. Viewers poll, so one that stops reading costs nothing."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import zip_longest
+from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Response
 
 from daq_service.control.bounds import Bounds
+from daq_service.recording.run import is_run, open_run
+from daq_service.reports.spectra import EnvelopeSpectrum, recorded_envelope
 from daq_service.scoring.results import Row
 from daq_service.service.service import Service
 from daq_service.service.status import ServiceStatus
@@ -20,6 +24,8 @@ from rigwatch_models.training.states import HEALTHY_WORDS
 LIVE_LIFE_S = 0.2
 SIGNAL_LIFE_S = 0.95
 WAVEFORM_S = 0.25
+
+_opened = lru_cache(maxsize=1)(open_run)  # a run keeps its index, and follows its own growth
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,6 +126,12 @@ def _model_facts(spec: BundleSpec) -> ModelFacts:
     return ModelFacts(spec.severity_unit, highest, quantities, healthy, every_s)
 
 
+@lru_cache(maxsize=16)
+def _envelope(folder: Path, channel: str, first_sample: int) -> EnvelopeSpectrum | None:
+    """Each window is read and analysed once, however many viewers ask."""
+    return recorded_envelope(_opened(folder), channel, first_sample) if is_run(folder) else None
+
+
 def _latest_signal(service: Service, name: str) -> SignalView | None:
     bundles = service.bundles()
     watching = [
@@ -132,13 +144,17 @@ def _latest_signal(service: Service, name: str) -> SignalView | None:
     if recent is None:
         return None
     info, channel, samples, conditions = recent
-    rate_hz = info.sample_rate_hz
+    rate_hz, machine, envelope = info.sample_rate_hz, service.rig.machine, None
+    for row in service.latest():
+        if (row.channel, row.kind, row.result.status) == (name, "diagnostics", "ok"):
+            envelope = _envelope(service.rig.runs_dir / row.run_id, name, row.first_sample)
     return signal_view(
         channel,
         samples,
         rate_hz,
         shown=slice(-max(round(WAVEFORM_S * rate_hz), 2), None),
         speed_rpm=0.0 if conditions.stopped else conditions.speed_rpm,
-        machine=service.rig.machine,
+        machine=envelope.machine if envelope else machine and machine.seen_from(name),
+        envelope=envelope,
         image=wavelet_image(watching, channel, samples, rate_hz),
     )

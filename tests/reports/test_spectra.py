@@ -37,6 +37,12 @@ def knocks_and_a_fault():
 
 
 @pytest.fixture
+def desk(serve):
+    channels = {"z": {"type": "accelerometer"}}
+    return serve(sources={"chassis": {"driver": "simulator", "channels": channels}})
+
+
+@pytest.fixture
 def run(desk):
     rig = {"machine": MACHINE.model_dump()}
     writer = RunWriter(desk.rig.runs_dir, RunHeader("run", "manual", "bench", 0, rig), Storage())
@@ -76,6 +82,19 @@ def test_the_dashboard_shows_the_band_of_each_window(desk, run):
     assert shown == [faulty, faulty, healthy, healthy]
     curve = view(0)["envelope"]
     assert curve["x"][np.argmax(curve["y"])] == pytest.approx(BPFO_HZ, abs=0.5)
+
+
+def test_the_live_view_shows_the_band_of_the_latest_result(desk, run):
+    faulty, _ = stored_bands(desk)
+    desk.rows = [row for row in desk.rows if row.first_sample == 0]
+    desk.recent = lambda name, seconds: (INFO, INFO.channels[0], run.read("z", 9), Conditions(900))
+    view = desk.http.get("/api/signal", params={"channel": "z"}).json()
+    assert view["envelope_band_hz"] == faulty
+    outer_hz = [
+        next(mark["frequency_hz"] for mark in view[marks] if mark["kind"] == "outer")
+        for marks in ("marks", "envelope_marks")
+    ]
+    assert outer_hz == pytest.approx([BPFO_HZ / 2, BPFO_HZ], rel=0.01)
 
 
 def test_the_report_shows_the_window_of_the_finding(desk, run):
