@@ -14,7 +14,7 @@ from daq_service.store.history import History, Value
 from rigwatch_models.monitor import MonitorKind
 from rigwatch_models.monitor_kinds import TRAITS
 
-# A baseline holds this far from its operating point. Slip moves the speed by up to 5 %.
+# A baseline is valid this far from its operating point. Slip moves the speed by up to 5 %.
 SPEED_REACH = 0.06
 LOAD_REACH_PERCENT = 7.5
 FEWEST_WINDOWS = 3
@@ -37,7 +37,7 @@ class Baselines:
     points: dict[QuantityKey, list[BaselinePoint]] = field(default_factory=dict)
 
     def level(self, row: Row, quantity: str, below: bool = False) -> float | None:
-        """The edge of the healthy range at the row's speed and load, if multiples of it exist."""
+        """The edge of the healthy range at the row's speed and load. None unless positive."""
         nearest, least = None, 1.0
         for point in self.points.get((row.channel, _monitor(row.kind, row.model), quantity), ()):
             distance = max(
@@ -107,7 +107,7 @@ def operating_points(samples: Iterable[Value]) -> list[BaselinePoint]:
 
 
 def _monitor(kind: MonitorKind, model: str) -> str:
-    """A retrained bundle needs a new baseline. An RMS is an RMS, whatever its monitor's hash."""
+    """A retrained bundle needs a new baseline. A built-in quantity keeps it under a new hash."""
     return model if TRAITS[kind].trained else kind
 
 

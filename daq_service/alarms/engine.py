@@ -2,8 +2,8 @@
 
 There is one alarm for each rule and channel, at the highest level that any monitor has reached.
 
-- Each run is judged afresh. An alarm from the run before stays up until the new run has either
-  confirmed it, which raises it again with its actions, or cleared it.
+- Each run is judged from its start. An alarm from the run before stays raised until the new
+  run has confirmed it, which raises it again with its actions, or cleared it.
 - Rows that arrive behind newer ones are judged on their own. What they show is over by then, so it
   is raised and cleared at once, and stays listed until somebody acknowledges it.
 - Only rows of the open run can stop the rig.
@@ -15,14 +15,7 @@ from difflib import get_close_matches
 
 from daq_service.alarms.baselines import Baselines
 from daq_service.alarms.level_detector import Level, LevelDetector
-from daq_service.alarms.readings import (
-    Reading,
-    applies,
-    covers,
-    describe,
-    quantities,
-    read,
-)
+from daq_service.alarms.readings import Reading, applies, covers, describe, quantities, read
 from daq_service.alarms.states import RANK, ActiveAlarm, AlarmKey, AlarmStates, Notice
 from daq_service.recording.annotations import AlarmChange
 from daq_service.scoring.results import Row
@@ -33,7 +26,7 @@ __all__ = ["Alarms", "Notice"]
 
 Series = tuple[str, str]  # channel and model
 
-# An alarm from before a restart or a reload is cleared if nothing has looked at it for this long.
+# An alarm from before a restart or a reload is cleared if nothing has checked it for this long.
 ORPHAN_S = 120.0
 LATE_RUNS_KEPT = 8
 _LEVELS: tuple[Level, ...] = ("alarm", "warning")
@@ -41,8 +34,8 @@ _MOST_NAMED = 4
 
 
 @dataclass(slots=True)
-class _Late:
-    gauges: dict[tuple[AlarmKey, str], LevelDetector] = field(default_factory=dict)
+class _LateRun:
+    detectors: dict[tuple[AlarmKey, str], LevelDetector] = field(default_factory=dict)
     reported: dict[AlarmKey, Level] = field(default_factory=dict)
 
 
@@ -50,7 +43,7 @@ class Alarms:
     """Not thread-safe."""
 
     def __init__(self, settings: AlarmSettings, baselines: Baselines | None = None) -> None:
-        self._book = AlarmStates()
+        self._states = AlarmStates()
         self._heard: set[Series] = set()  # since the last tick
         self._heard_s: dict[Series, float] = {}
         self._rules: dict[str, Rule] = {}
@@ -59,37 +52,37 @@ class Alarms:
     def configure(
         self, settings: AlarmSettings, baselines: Baselines | None, time_ns: int
     ) -> list[Notice]:
-        """Alarms whose rule is unchanged stay up until the results say otherwise."""
+        """Alarms whose rule is unchanged stay raised until new results clear them."""
         before, self._rules = self._rules, settings.rules
         self._baselines = baselines or Baselines()
         self._applying: dict[Series, list[tuple[str, Rule]]] = {}
-        self._gauges: dict[AlarmKey, dict[str, LevelDetector]] = {}
-        self._late: dict[str, _Late] = {}
+        self._detectors: dict[AlarmKey, dict[str, LevelDetector]] = {}
+        self._late: dict[str, _LateRun] = {}
         self._offered: dict[Series, list[str]] = {}  # the quantities in an ok row of each
         self._matched: set[str] = set()
-        self._tended: set[AlarmKey] = set()
+        self._watched: set[AlarmKey] = set()
         self._configured_s: float | None = None
         return [
             notice
-            for key in self._book.held_keys()
+            for key in self._states.held_keys()
             if before.get(key[0]) != self._rules.get(key[0])
-            for notice in self._book.clear(key, time_ns, "its rule has changed")
+            for notice in self._states.clear(key, time_ns, "its rule has changed")
         ]
 
     def restore(self, changes: Iterable[AlarmChange]) -> None:
-        self._book.restore(changes)
+        self._states.restore(changes)
 
     def active(self) -> tuple[ActiveAlarm, ...]:
-        return self._book.active()
+        return self._states.active()
 
     def acknowledge(self, alarm_id: str | None, time_ns: int) -> list[Notice]:
         """None acknowledges them all."""
-        return self._book.acknowledge(alarm_id, time_ns)
+        return self._states.acknowledge(alarm_id, time_ns)
 
     def external(
         self, name: str, text: str | None, time_ns: int, run_id: str, level: Level = "alarm"
     ) -> list[Notice]:
-        """A fault that others find, such as a trip. None clears it. Repeating it does nothing."""
+        """A fault found elsewhere, such as a trip. None clears it. Repeating it does nothing."""
         actions: tuple[Action, ...] = ("keep", "notify") if level == "alarm" else ()
         return self._hold((name, None), level, text, (run_id, time_ns), actions)
 
@@ -108,7 +101,7 @@ class Alarms:
     def tick(
         self, now_s: float, time_ns: int, open_run_id: str, expected: Mapping[Series, float]
     ) -> list[Notice]:
-        """Watch for silence. `expected` gives each monitor's window in s; `now_s` is monotonic."""
+        """Check for missing results. `expected` holds each window in s; `now_s` is monotonic."""
         self._heard_s = {
             series: now_s if series in self._heard else self._heard_s.get(series, now_s)
             for series in expected
@@ -123,20 +116,20 @@ class Alarms:
                 (level,) = rule.thresholds
                 notices += self._hold((name, None), level, text, when, rule.actions)
             elif expected and expected.keys() <= self._offered.keys():
-                text = self._idle(name, rule)
+                text = self._why_unmatched(name, rule)
                 notices += self._hold((f"rule {name}", None), "warning", text, when, ())
         if self._configured_s is None:
             self._configured_s = now_s
         if now_s - self._configured_s > ORPHAN_S:
-            for key in set(self._book.held_keys()) - self._tended:
-                notices += self._book.clear(key, time_ns, "it is no longer watched")
+            for key in set(self._states.held_keys()) - self._watched:
+                notices += self._states.clear(key, time_ns, "it is no longer watched")
         return notices
 
     def _readings(self, row: Row) -> list[tuple[str, Rule, Reading]]:
         series = row.channel, row.model
         if series not in self._applying:
             self._applying[series] = [(n, r) for n, r in self._rules.items() if applies(r, row)]
-            self._tended.update((name, row.channel) for name, _ in self._applying[series])
+            self._watched.update((name, row.channel) for name, _ in self._applying[series])
         readings, coverage = [], Reading()
         for name, rule in self._applying[series]:
             if rule.quantity == "no_baseline" or (rule.relative and not self._baselines.named):
@@ -155,67 +148,66 @@ class Alarms:
     def _judge(
         self, key: AlarmKey, rule: Rule, row: Row, reading: Reading, open_run_id: str | None
     ) -> list[Notice]:
-        gauges = self._gauges.setdefault(key, {})
-        gauge, is_open = gauges.get(row.model), row.run_id == open_run_id
-        if gauge is None or gauge.run_id != row.run_id:
+        detectors = self._detectors.setdefault(key, {})
+        detector, is_open = detectors.get(row.model), row.run_id == open_run_id
+        if detector is None or detector.run_id != row.run_id:
             if reading.value is None:
-                return []  # a monitor that never has this quantity must not keep an alarm up
+                return []  # a monitor that never has this quantity must not hold an alarm
+            detector = None
             if is_open:
-                gauge = gauges[row.model] = LevelDetector(rule, row.run_id)
-            else:
-                gauge = None
+                detector = detectors[row.model] = LevelDetector(rule, row.run_id)
         actions = [action for action in rule.actions if is_open or action != "stop"]
-        held = self._book.holding(key)
-        overtaken = not is_open and any(other.run_id != row.run_id for other in gauges.values())
-        if gauge is None or row.first_sample <= gauge.last_sample or overtaken:
+        held = self._states.holding(key)
+        overtaken = not is_open and any(other.run_id != row.run_id for other in detectors.values())
+        if detector is None or row.first_sample <= detector.last_sample or overtaken:
             return self._judge_late(key, rule, row, reading, actions)
-        if not gauge.feed(row, reading.value):
+        if not detector.feed(row, reading.value):
             return []
-        current = [other for other in gauges.values() if other.run_id == row.run_id]
-        certain = next((lv for lv in _LEVELS if any(g.reached(lv) for g in current)), None)
+        current = [other for other in detectors.values() if other.run_id == row.run_id]
+        certain = next((lv for lv in _LEVELS if any(d.reached(lv) for d in current)), None)
         possible = next(
-            (lv for lv in _LEVELS if any(g.reached(lv) is not False for g in current)), None
+            (lv for lv in _LEVELS if any(d.reached(lv) is not False for d in current)), None
         )
         if possible is None:
-            return self._book.clear(key, row.time_ns, actions=actions)
+            return self._states.clear(key, row.time_ns, actions=actions)
         if certain is None or (
             held
             and held.run_id == row.run_id
             and RANK[certain] < RANK[held.level] <= RANK[possible]
         ):
             return []
-        if gauge.reached(certain):
+        if detector.reached(certain):
             text = describe(rule, row, reading, rule.thresholds[certain])
         elif held and held.run_id == row.run_id:  # it is another monitor that holds this level
             text = f"{row.channel}: back at the warning level of rule {key[0]}"
         else:
             return []
         when = row.run_id, row.time_ns
-        return self._book.raise_(key, certain, text, when, actions, _value(rule, reading))
+        return self._states.raise_(key, certain, text, when, actions, _value(rule, reading))
 
     def _judge_late(
         self, key: AlarmKey, rule: Rule, row: Row, reading: Reading, actions: list[Action]
     ) -> list[Notice]:
-        late = self._late[row.run_id] = self._late.pop(row.run_id, _Late())
+        late = self._late[row.run_id] = self._late.pop(row.run_id, _LateRun())
         if len(self._late) > LATE_RUNS_KEPT:
             del self._late[next(iter(self._late))]
-        if (key, row.model) not in late.gauges:
-            late.gauges[key, row.model] = LevelDetector(rule, row.run_id)
-        gauge = late.gauges[key, row.model]
-        if not gauge.feed(row, reading.value):
+        if (key, row.model) not in late.detectors:
+            late.detectors[key, row.model] = LevelDetector(rule, row.run_id)
+        detector = late.detectors[key, row.model]
+        if not detector.feed(row, reading.value):
             return []
-        level = next((level for level in _LEVELS if gauge.reached(level)), None)
-        held = self._book.holding(key)
+        level = next((level for level in _LEVELS if detector.reached(level)), None)
+        held = self._states.holding(key)
         known = held.level if held and held.run_id == row.run_id else None
         if level is None or RANK[level] <= max(RANK[known], RANK[late.reported.get(key)]):
             return []
         late.reported[key] = level
         text = f"{describe(rule, row, reading, rule.thresholds[level])}; scored late"
         # It goes into the history in any case, but does not displace an alarm that holds now.
-        book = AlarmStates() if held else self._book
+        states = AlarmStates() if held else self._states
         when = row.run_id, row.time_ns
-        raised = book.raise_(key, level, text, when, actions, _value(rule, reading))
-        return raised + book.clear(key, row.time_ns)
+        raised = states.raise_(key, level, text, when, actions, _value(rule, reading))
+        return raised + states.clear(key, row.time_ns)
 
     def _hold(
         self,
@@ -225,13 +217,13 @@ class Alarms:
         when: tuple[str, int],
         actions: tuple[Action, ...],
     ) -> list[Notice]:
-        self._tended.add(key)
-        held = self._book.holding(key)
+        self._watched.add(key)
+        held = self._states.holding(key)
         if text is None:
-            return self._book.clear(key, when[1], actions=actions)
+            return self._states.clear(key, when[1], actions=actions)
         if held and held.level == level and "stop" not in actions:
-            return []  # only an alarm that stops the rig has anything to add in a new run
-        return self._book.raise_(key, level, text, when, actions)
+            return []  # only an alarm that stops the rig is raised again in a new run
+        return self._states.raise_(key, level, text, when, actions)
 
     def _silence(self, rule: Rule, now_s: float, expected: Mapping[Series, float]) -> str | None:
         silent = [
@@ -245,8 +237,8 @@ class Alarms:
         more = f" and {len(silent) - _MOST_NAMED} more" if len(silent) > _MOST_NAMED else ""
         return f"no results for {rule.on_delay_s:g} s from {', '.join(silent[:_MOST_NAMED])}{more}"
 
-    def _idle(self, name: str, rule: Rule) -> str | None:
-        """Why a rule can never fire, as when its quantity is misspelt."""
+    def _why_unmatched(self, name: str, rule: Rule) -> str | None:
+        """Why a rule can never raise an alarm, as when its quantity is misspelt."""
         if name in self._matched or name in DEFAULT_RULES or rule.quantity in STATES:
             return None
         offered = {quantity for names in self._offered.values() for quantity in names}

@@ -3,10 +3,10 @@
 Time is the rows' own, so a replay at any pace gives the same alarms. The rules:
 
 - A value at or beyond the threshold counts towards the on delay, and any other counts against it.
-  A fault that shows in most windows therefore gets through, and a passing spike does not.
+  A fault that shows in most windows therefore reaches the level, and one spike does not.
 - The level is left after the off delay of unbroken values that are clear of the hysteresis band.
 - One value counts for at most a third of a delay. Snapshots that lie an hour apart, or the first
-  window after a gap, say little about the time between: it takes three to decide.
+  window after a gap, say little about the time between: a decision needs three values.
 """
 
 from dataclasses import dataclass
@@ -52,7 +52,7 @@ class LevelDetector:
         return self._latches[level].reached if level in self._latches else False
 
     def feed(self, row: Row, value: float | None) -> bool:
-        """None is a row that says nothing either way. Returns whether a level's state changed."""
+        """A value of None neither raises nor clears. Returns whether a level's state changed."""
         passed_ns = 0 if self._last_ns is None else max(row.time_ns - self._last_ns, 0)
         self.last_sample, self._last_ns = row.first_sample, row.time_ns
         if value is None:

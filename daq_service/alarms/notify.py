@@ -1,4 +1,4 @@
-"""Tells people of alarms through Apprise, from threads that nobody waits for."""
+"""Sends alarms to people through Apprise. Nothing else waits for the sending."""
 
 import logging
 import threading
@@ -48,7 +48,7 @@ class Notifier:
 
 
 def _service(url: SecretStr, place: int) -> tuple["Apprise", str]:
-    """With a name for it, because the URL itself is a secret."""
+    """Also returns a name for messages, because the URL is a secret."""
     try:
         from apprise import Apprise
     except ImportError:

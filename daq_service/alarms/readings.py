@@ -1,4 +1,4 @@
-"""What a rule sees in a row, and how to say it."""
+"""The value that a rule reads from a row, and the text of its alarm."""
 
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ _STATE_TEXTS = {
 
 
 class Reading(NamedTuple):
-    value: float | None = None  # what the thresholds apply to; None says nothing either way
+    value: float | None = None  # what the thresholds apply to; None neither raises nor clears
     quantity: str | None = None  # its full name, if the row has it
     measured: float | None = None  # before it is divided by the baseline
 

@@ -44,7 +44,7 @@ class AlarmRunner:
         self._notifier = Notifier(rig.name, rig.alarms.notify)
 
     def restore(self) -> None:
-        """Take up the alarms that were open when the service last ended."""
+        """Restore the alarms that were open when the service last ended."""
         self._alarms.restore(History(self._store).open_alarms(self._rig.name))
 
     def configure(self, settings: AlarmSettings) -> None:
@@ -67,7 +67,7 @@ class AlarmRunner:
     def tick(
         self, run_id: str, expected: dict[tuple[str, str], float], faults: Mapping[str, str | None]
     ) -> None:
-        """`expected`: the seconds between results, by (channel, model). `faults`: None is well."""
+        """`expected` is the seconds between results. In `faults`, None means no fault."""
         now_ns = time.time_ns()
         with self._lock:
             alarms = self._alarms

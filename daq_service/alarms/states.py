@@ -1,4 +1,4 @@
-"""The life of each alarm: raised, changed in level, cleared, acknowledged."""
+"""The state of each alarm: raised, changed in level, cleared, acknowledged."""
 
 import hashlib
 from collections.abc import Collection, Iterable
@@ -31,13 +31,13 @@ class Notice:
 
 
 class AlarmStates:
-    """Holds one alarm for each key. One that is both cleared and acknowledged leaves it."""
+    """Holds one alarm for each key. It is removed once it is cleared and acknowledged."""
 
     def __init__(self) -> None:
         self._alarms: dict[AlarmKey, ActiveAlarm] = {}
 
     def active(self) -> tuple[ActiveAlarm, ...]:
-        """The most pressing first."""
+        """The most urgent first."""
         return tuple(
             sorted(
                 self._alarms.values(),
@@ -65,7 +65,7 @@ class AlarmStates:
         actions: Collection[Action],
         value: float | None = None,
     ) -> list[Notice]:
-        """`when` is the run and the time. Only a rise in level sets off the actions."""
+        """`when` is the run and the time. Only a rise in level starts the actions."""
         run_id, time_ns = when
         notices, held = [], self.holding(key)
         if held and held.run_id != run_id:  # each run's history is complete in itself
@@ -104,7 +104,7 @@ class AlarmStates:
         if alarm and alarm.raised.alarm_id != change.alarm_id:
             alarm = None
         if change.change == "raised":
-            # A rise in level is news, and must be acknowledged again.
+            # An alarm whose level rises must be acknowledged again.
             seen = alarm and alarm.acknowledged and RANK[change.level] < RANK[alarm.raised.level]
             self._alarms[key] = ActiveAlarm(change, cleared=False, acknowledged=bool(seen))
         elif alarm:

@@ -100,12 +100,14 @@ def catch_up(locator: RunLocator, interface: UserInterface = UNATTENDED) -> tupl
     if not rig.runs_dir.is_dir():
         raise InputError(f"{rig.runs_dir}: no such folder; give the rig file, or --data")
     with open_pipeline(rig, RigPlanner(rig), live=False) as (_, pipeline):
-        pipeline.catch_up.recover(rig.runs_dir)
+        pipeline.recover()
+        pipeline.start(check_alarms=None)
         drained = drain(pipeline, Signals(catch=interface.catch_signals), interface.progress)
-    fault = None if drained else pipeline.database_writer.fault or "interrupted before the end"
-    if failures := pipeline.catch_up.failures:
+    status = pipeline.status()
+    fault = None if drained else status.database_fault or "interrupted before the end"
+    if failures := status.failed_runs:
         fault = f"could not finish {', '.join(failures)}; see the warnings above"
-    return pipeline.database_writer.rows_written, fault
+    return status.rows_written, fault
 
 
 def _planner(rig: Rig) -> RigPlanner:

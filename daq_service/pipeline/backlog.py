@@ -1,16 +1,17 @@
-"""What each run still owes the database. Thread-safe and free of I/O.
+"""The windows whose results are not yet stored. Thread-safe and free of I/O.
 
-A task owns a set of window starts. Each start is `free` until the live path or catch-up claims
-it, and `owed` until its rows are committed. A claim that cannot be honoured is given back, so
-every window is scored; the database's key makes sure that it is stored once.
+A task owns a set of window starts. Each start is `unclaimed` until live scoring or catch-up claims
+it, and `pending` until its rows are committed. A claim that cannot be completed is given back, so
+every window is scored. The database's key makes sure that it is stored once.
 """
 
 import threading
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from daq_service.recording.ranges import Ranges
+from daq_service.recording.ranges import Range, Ranges
 from daq_service.scoring.attachments import ENDLESS
+from daq_service.scoring.jobs import monitor_for
 from daq_service.scoring.tasks import Task
 
 
@@ -18,13 +19,31 @@ from daq_service.scoring.tasks import Task
 class TaskBacklog:
     """One task in one run."""
 
-    run_backlog: "RunBacklog"
+    run: "RunBacklog"
     task: Task
     length: int
     hop: int
-    free: Ranges = field(default_factory=Ranges)
+    unclaimed: Ranges = field(default_factory=Ranges)
     pending: Ranges = field(default_factory=Ranges)
-    live_frontier: int = ENDLESS  # the live path will claim what starts from here on
+    live_frontier: int = ENDLESS  # live scoring will claim the windows that start from here on
+
+    def has_pending(self, first: int, end: int) -> bool:
+        if self.run.final:
+            end = min(end, self.run.reached.get(self.task.source, 0))
+        return any(self.pending.within(first - self.length, end))
+
+    def complete_before(self) -> int:
+        """A window that starts later may need samples that are not yet on disk."""
+        reached = self.run.reached.get(self.task.source, 0)
+        return reached if self.run.final else reached - self.length + 1
+
+    def first_unclaimed(self) -> Range | None:
+        """The first span that is on disk and that live scoring will not claim."""
+        return next(self.unclaimed.within(0, min(self.live_frontier, self.complete_before())), None)
+
+    def pending_s(self) -> float:
+        starts = sum(end - first for first, end in self.pending.within(0, self.complete_before()))
+        return starts / self.task.monitor_spec.sample_rate_hz
 
 
 @dataclass(eq=False)
@@ -33,121 +52,96 @@ class RunBacklog:
 
     run_id: str
     path: Path
-    task_backlogs: dict[str, TaskBacklog] = field(default_factory=dict)
+    tasks: dict[str, TaskBacklog] = field(default_factory=dict)  # by the task's key
     reached: dict[str, int] = field(default_factory=dict)  # by source: the end of what is on disk
     recording: bool = True
-    final: bool = False  # `reached` and the accounts are final
+    final: bool = False  # `reached` and `tasks` will not change again
 
 
 @dataclass(frozen=True, slots=True)
-class UnscoredSpan:
-    task_backlog: TaskBacklog
+class TaskSpan:
+    """The windows of one task that start in [first_sample, end_sample)."""
+
+    owner: TaskBacklog
     first_sample: int
     end_sample: int
 
 
 class Backlog:
     def __init__(self) -> None:
+        self.finished: set[str] = set()  # the runs whose rows are all stored
         self._lock = threading.Lock()
-        self._run_backlogs: dict[str, RunBacklog] = {}
+        self._runs: dict[str, RunBacklog] = {}
 
-    def run_backlogs(self) -> list[RunBacklog]:
+    def runs(self) -> list[RunBacklog]:
         with self._lock:
-            return list(self._run_backlogs.values())
+            return list(self._runs.values())
 
-    def run_backlog(self, run_id: str, path: Path, *, recording: bool) -> RunBacklog:
+    def add_run(self, path: Path, *, recording: bool) -> RunBacklog:
+        """A run that is already here stays as it is."""
         with self._lock:
-            return self._run_backlogs.setdefault(
-                run_id, RunBacklog(run_id, path, recording=recording)
-            )
+            run = RunBacklog(path.name, path, recording=recording)
+            return self._runs.setdefault(run.run_id, run)
 
-    def forget(self, run_backlog: RunBacklog) -> None:
+    def forget(self, run: RunBacklog) -> None:
         with self._lock:
-            self._run_backlogs.pop(run_backlog.run_id, None)
+            self._runs.pop(run.run_id, None)
 
-    def own(
-        self, run_backlog: RunBacklog, task: Task, length: int, hop: int, starts: Ranges
+    def add_task(
+        self, run: RunBacklog, task: Task, starts: Ranges, live_frontier: int = ENDLESS
     ) -> TaskBacklog:
+        """Give the task these window starts, in addition to any that it has."""
+        monitor = monitor_for(task.monitor_spec)
         with self._lock:
-            task_backlog = run_backlog.task_backlogs.setdefault(
-                task.key, TaskBacklog(run_backlog, task, length, hop)
-            )
+            new = TaskBacklog(run, task, monitor.length, monitor.hop)
+            owner = run.tasks.setdefault(task.key, new)
+            owner.live_frontier = live_frontier
             for span in starts:
-                task_backlog.free.add(*span)
-                task_backlog.pending.add(*span)
-            return task_backlog
+                owner.unclaimed.add(*span)
+                owner.pending.add(*span)
+            return owner
 
-    def claim(self, task_backlog: TaskBacklog, first: int, end: int) -> None:
+    def claim(self, span: TaskSpan) -> None:
         with self._lock:
-            task_backlog.free.remove(first, end)
+            span.owner.unclaimed.remove(span.first_sample, span.end_sample)
 
-    def give_back(self, task_backlog: TaskBacklog, first: int, end: int) -> None:
+    def give_back(self, span: TaskSpan) -> None:
         with self._lock:
-            for span in task_backlog.pending.within(first, end):
-                task_backlog.free.add(*span)
+            for pending in span.owner.pending.within(span.first_sample, span.end_sample):
+                span.owner.unclaimed.add(*pending)
 
-    def mark_stored(self, task_backlog: TaskBacklog, first: int, end: int) -> None:
-        """These starts are committed, or no longer this task's."""
+    def remove(self, span: TaskSpan) -> None:
+        """The rows of these windows are committed, or the task no longer owns them."""
         with self._lock:
-            task_backlog.free.remove(first, end)
-            task_backlog.pending.remove(first, end)
+            span.owner.unclaimed.remove(span.first_sample, span.end_sample)
+            span.owner.pending.remove(span.first_sample, span.end_sample)
 
-    def next_unscored(self) -> UnscoredSpan | None:
+    def next_unclaimed(self) -> TaskSpan | None:
         """The run being recorded comes first, and within a run the earliest samples."""
         with self._lock:
-            for run_backlog in sorted(
-                self._run_backlogs.values(), key=lambda run_backlog: not run_backlog.recording
-            ):
-                spans = [
-                    UnscoredSpan(task_backlog, *span)
-                    for task_backlog in run_backlog.task_backlogs.values()
-                    if (span := next(task_backlog.free.within(0, _horizon(task_backlog)), None))
-                ]
+            for run in sorted(self._runs.values(), key=lambda run: not run.recording):
+                spans = [TaskSpan(t, *s) for t in run.tasks.values() if (s := t.first_unclaimed())]
                 if spans:
-                    return min(spans, key=lambda unscored: unscored.first_sample)
+                    return min(spans, key=lambda span: span.first_sample)
             return None
 
-    def has_pending(
-        self, run_backlog: RunBacklog, source: str | None = None, first: int = 0, end: int = ENDLESS
-    ) -> bool:
-        """Whether any window that touches these samples still lacks its rows."""
+    def has_pending(self, run: RunBacklog) -> bool:
         with self._lock:
-            return any(
-                next(
-                    task_backlog.pending.within(
-                        first - task_backlog.length, min(end, _end(task_backlog))
-                    ),
-                    None,
-                )
-                for task_backlog in run_backlog.task_backlogs.values()
-                if source in (None, task_backlog.task.source)
-            )
+            return any(owner.has_pending(0, ENDLESS) for owner in run.tasks.values())
 
-    def backlog_s(self) -> float:
+    def is_stored(self, run_id: str, source: str, first: int, end: int) -> bool:
+        """Whether every window that overlaps these samples has its rows in the database."""
+        with self._lock:
+            if (run := self._runs.get(run_id)) is None:
+                return run_id in self.finished
+            owners = [owner for owner in run.tasks.values() if owner.task.source == source]
+            known = source in run.reached and (run.recording or run.final)
+            return known and not any(owner.has_pending(first, end) for owner in owners)
+
+    def pending_s(self) -> float:
+        """The seconds of signal that the slowest task has still to score, summed over the runs."""
         with self._lock:
             return sum(
-                max(map(_backlog_s, run_backlog.task_backlogs.values()), default=0.0)
-                for run_backlog in self._run_backlogs.values()
+                max((owner.pending_s() for owner in run.tasks.values()), default=0.0)
+                for run in self._runs.values()
             )
-
-
-def _end(task_backlog: TaskBacklog) -> int:
-    run_backlog = task_backlog.run_backlog
-    return run_backlog.reached.get(task_backlog.task.source, 0) if run_backlog.final else ENDLESS
-
-
-def _complete_before(task_backlog: TaskBacklog) -> int:
-    """A window that starts later may need samples that are not yet on disk."""
-    reached = task_backlog.run_backlog.reached.get(task_backlog.task.source, 0)
-    return reached if task_backlog.run_backlog.final else reached - task_backlog.length + 1
-
-
-def _horizon(task_backlog: TaskBacklog) -> int:
-    return min(task_backlog.live_frontier, _complete_before(task_backlog))
-
-
-def _backlog_s(task_backlog: TaskBacklog) -> float:
-    pending = sum(
-        end - first for first, end in task_backlog.pending.within(0, _complete_before(task_backlog))
-    )
-    return pending / task_backlog.task.monitor_spec.sample_rate_hz

@@ -1,18 +1,18 @@
-"""The thread that writes to the database. Nobody waits for it."""
+"""The thread that writes to the database, and then tells the listeners."""
 
 import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
 
 from daq_service.acquisition.protocol import FeedRecord
 from daq_service.errors import InputError
-from daq_service.pipeline.backlog import Backlog, TaskBacklog
+from daq_service.pipeline.backlog import Backlog
+from daq_service.pipeline.workers import ScoredBatch
 from daq_service.recording.annotations import AlarmChange
 from daq_service.recording.run import open_run
 from daq_service.scoring.results import Row, Scored
@@ -22,19 +22,14 @@ from rigwatch_models.monitor import MonitorKind
 log = logging.getLogger(__name__)
 Item = TypeVar("Item")
 
+# It is given each row once, after the commit. Rows that were caught up come after newer ones. It
+# runs on the writer's thread, so it must pass slow work, such as a network call, to its own thread.
+Listener = Callable[[Sequence[Row]], object]
+
 MAX_WAITING_ROWS = 20_000  # more are given back, to be scored again from the disk
 MAX_WAITING_RECORDS = 100_000  # older ones are read from the folder when the run is finished
 LATENCIES_KEPT = 20_000
 RETRY_S = 0.5
-
-
-@dataclass(frozen=True, slots=True)
-class ScoredBatch:
-    task_backlog: TaskBacklog
-    first_sample: int
-    end_sample: int
-    rows: list[Row]
-    read_monotonic: float | None
 
 
 def _drain(items: deque[Item]) -> list[Item]:
@@ -42,15 +37,19 @@ def _drain(items: deque[Item]) -> list[Item]:
 
 
 class DatabaseWriter:
-    def __init__(self, store: Store, backlog: Backlog, runs_dir: Path) -> None:
+    def __init__(
+        self, store: Store, backlog: Backlog, runs_dir: Path, listeners: Sequence[Listener]
+    ) -> None:
         self.fault: str | None = None
+        self.listener_fault: str | None = None  # why a listener failed on the latest rows
         self.rows_written = 0
         # From reading a live window's last block to committing its row.
         self.latencies_s: deque[tuple[MonitorKind, float]] = deque(maxlen=LATENCIES_KEPT)
         self._store = store
         self._backlog = backlog
         self._runs_dir = runs_dir
-        self._scored_batches: deque[ScoredBatch] = deque()
+        self._listeners = listeners
+        self._batches: deque[ScoredBatch] = deque()
         self._records: deque[tuple[str, FeedRecord | AlarmChange]] = deque(
             maxlen=MAX_WAITING_RECORDS
         )
@@ -63,16 +62,16 @@ class DatabaseWriter:
     def has_room(self) -> bool:
         return self.fault is None and self._rows_taken - self._rows_done < MAX_WAITING_ROWS / 2
 
-    def deliver(self, scored_batch: ScoredBatch) -> None:
+    def deliver(self, batch: ScoredBatch) -> None:
         if self._rows_taken - self._rows_done > MAX_WAITING_ROWS:
-            self._give_back([scored_batch])
+            self._give_back([batch])
             return
-        self._rows_taken += len(scored_batch.rows)
-        self._scored_batches.append(scored_batch)
+        self._rows_taken += len(batch.rows)
+        self._batches.append(batch)
         self._wake.set()
 
     def note(self, run_id: str, record: FeedRecord | AlarmChange) -> None:
-        """Written with the next rows, or within a moment."""
+        """The record is written within about RETRY_S."""
         self._records.append((run_id, record))
 
     def stop(self) -> None:
@@ -84,10 +83,10 @@ class DatabaseWriter:
         while True:
             leaving = self._leaving
             self._wake.clear()
-            scored_batches = _drain(self._scored_batches)
+            batches = _drain(self._batches)
             try:
-                if scored_batches or self.fault:
-                    self._write_rows(scored_batches)
+                if batches or self.fault:
+                    self._write_rows(batches)
                 if leaving or time.monotonic() - noted > RETRY_S:
                     noted = time.monotonic()
                     self._write_records()
@@ -95,39 +94,48 @@ class DatabaseWriter:
                 if self.fault is None:
                     log.warning("%s; the results will be caught up", error)
                 self.fault = str(error)
-                self._give_back(scored_batches)
+                self._give_back(batches)
                 time.sleep(0 if leaving else RETRY_S)
             else:
                 if self.fault:
                     log.info("the database works again")
                 self.fault = None
-            self._rows_done += sum(len(scored_batch.rows) for scored_batch in scored_batches)
+            self._rows_done += sum(len(batch.rows) for batch in batches)
             if leaving:
                 return
             self._wake.wait(RETRY_S)
 
-    def _write_rows(self, scored_batches: list[ScoredBatch]) -> None:
-        spans = [
-            Scored(
-                d.task_backlog.run_backlog.run_id,
-                d.task_backlog.task.key,
-                d.first_sample,
-                d.end_sample,
-            )
-            for d in scored_batches
-        ]
-        self._index(span.run_id for span in spans)
-        rows = [row for scored_batch in scored_batches for row in scored_batch.rows]
-        self._store.write(rows, spans)
+    def _write_rows(self, batches: list[ScoredBatch]) -> None:
+        spans = [batch.pending.span for batch in batches]
+        rows = tuple(row for batch in batches for row in batch.rows)
+        self._index(span.owner.run.run_id for span in spans)
+        self._store.write(
+            rows,
+            [
+                Scored(s.owner.run.run_id, s.owner.task.key, s.first_sample, s.end_sample)
+                for s in spans
+            ],
+        )
         now = time.monotonic()
         self.rows_written += len(rows)
-        for scored_batch in scored_batches:
-            self._backlog.mark_stored(
-                scored_batch.task_backlog, scored_batch.first_sample, scored_batch.end_sample
-            )
-            if scored_batch.read_monotonic is not None:
-                waited_s = now - scored_batch.read_monotonic
-                self.latencies_s.extend((row.kind, waited_s) for row in scored_batch.rows)
+        if rows:
+            self._tell_listeners(rows)
+        for batch in batches:
+            self._backlog.remove(batch.pending.span)
+            if (read_monotonic := batch.pending.read_monotonic) is not None:
+                self.latencies_s.extend((row.kind, now - read_monotonic) for row in batch.rows)
+
+    def _tell_listeners(self, rows: Sequence[Row]) -> None:
+        fault = None
+        for listener in self._listeners:
+            try:
+                listener(rows)
+            except Exception as error:
+                name = getattr(listener, "__qualname__", type(listener).__name__)
+                fault = f"the listener {name} failed, and misses stored results: {error!r}"
+                if self.listener_fault is None:
+                    log.exception("%s", fault)
+        self.listener_fault = fault
 
     def _write_records(self) -> None:
         records = _drain(self._records)
@@ -150,8 +158,6 @@ class DatabaseWriter:
             else:
                 self._indexed.add(run_id)
 
-    def _give_back(self, scored_batches: list[ScoredBatch]) -> None:
-        for scored_batch in scored_batches:
-            self._backlog.give_back(
-                scored_batch.task_backlog, scored_batch.first_sample, scored_batch.end_sample
-            )
+    def _give_back(self, batches: list[ScoredBatch]) -> None:
+        for batch in batches:
+            self._backlog.give_back(batch.pending.span)

@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import zmq
@@ -13,7 +13,7 @@ import zmq
 from daq_service.acquisition.protocol import FEED, FEED_QUEUE, FeedMessage
 from daq_service.errors import InputError
 from daq_service.pipeline.backlog import Backlog, TaskBacklog
-from daq_service.pipeline.database_writer import DatabaseWriter, ScoredBatch
+from daq_service.pipeline.database_writer import DatabaseWriter
 from daq_service.pipeline.live_scoring import LiveScoring
 from daq_service.pipeline.recent import Recent
 from daq_service.pipeline.run_folder_writer import RunFolderWriter
@@ -33,31 +33,37 @@ LIVE_PATIENCE_S = 4.0
 LIVE_BYTES = 1 << 28
 REPLAY_BYTES = 1 << 24  # past this a replay is made to wait, so that its rows come in order
 
+# It takes one task's rows, and the id of the run that is being recorded.
+AlarmCheck = Callable[[list[Row], str | None], object]
+
 
 class Dispatcher:
     def __init__(
         self,
         runs_dir: Path,
         planner: Planner,
-        parts: tuple[Backlog, RunFolderWriter, DatabaseWriter, Recent],
+        backlog: Backlog,
+        folder_writer: RunFolderWriter,
+        database_writer: DatabaseWriter,
         worker_count: int,
-        on_rows: Callable[[list[Row]], None],
         *,
         replaying: bool,
     ) -> None:
         self.planner = planner
         self.live: LiveScoring | None = None
         self.failure: InputError | None = None
-        self.turned_monotonic = time.monotonic()
-        self.late: queue.Queue[PendingBatch] = queue.Queue(2 * worker_count)
+        self.recent = Recent()
+        self.looped_monotonic = time.monotonic()
+        self.from_disk: queue.Queue[PendingBatch] = queue.Queue(2 * worker_count)
         self._runs_dir = runs_dir
-        self._backlog, self._folder_writer, self._database_writer, self._recent = parts
-        self._on_rows = on_rows
+        self._backlog = backlog
+        self._folder_writer = folder_writer
+        self._database_writer = database_writer
         self._replaying = replaying
         self._calls: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-        self._lanes: dict[tuple[TaskBacklog, bool], deque[tuple[float, PendingBatch]]] = {}
+        self._in_order: dict[tuple[TaskBacklog, bool], deque[tuple[float, PendingBatch]]] = {}
         self._live_bytes = 0
-        self._late_pending_batches = 0
+        self._catch_up_count = 0  # batches from the disk that the workers have now
         self._ended: deque[str] = deque(maxlen=8)
         self._leaving = False
         self._sockets = ExitStack()
@@ -68,8 +74,12 @@ class Dispatcher:
     def stop(self) -> None:
         self._leaving = True
 
+    def close(self) -> None:
+        self.workers.close()
+        self._sockets.close()
+
     def acquisition_ended(self) -> Future[object]:
-        """Takes in what it had still sent, and closes its run."""
+        """Read the last messages of the acquisition process, and close its run."""
 
         def close() -> None:
             while self._feed.poll(0):
@@ -90,10 +100,10 @@ class Dispatcher:
 
         return self._call(switch)
 
-    def run(self) -> None:
+    def run(self, check_alarms: AlarmCheck | None) -> None:
         poller = zmq.Poller()
         poller.register(self._jobs, zmq.POLLIN)
-        with self._sockets:
+        with closing(self):
             while not self._leaving:
                 reading = not self._replaying or (
                     self._live_bytes < REPLAY_BYTES and self._database_writer.has_room
@@ -103,12 +113,11 @@ class Dispatcher:
                     self._read_feed()
                 while not self._calls.empty():
                     self._calls.get()()
-                while self._late_pending_batches < self.late.maxsize and not self.late.empty():
-                    self._submit([self.late.get()])
+                while self._catch_up_count < self.from_disk.maxsize and not self.from_disk.empty():
+                    self._submit([self.from_disk.get()])
                 self.workers.exchange()
-                self._deliver()
-                self.turned_monotonic = time.monotonic()
-            self.workers.close()
+                self._deliver(check_alarms)
+                self.looped_monotonic = time.monotonic()
 
     def _call(self, action: Callable[[], object]) -> Future[object]:
         done: Future[object] = Future()
@@ -117,35 +126,33 @@ class Dispatcher:
 
     def _read_feed(self) -> None:
         for header, *frames in waiting(self._feed, FEED_QUEUE):
-            fed = FEED.decode(header.bytes)
-            if fed.run_id in self._ended:
+            message = FEED.decode(header.bytes)
+            if message.run_id in self._ended:
                 continue
-            live = self._run_of(fed)
-            if fed.block:
-                info = fed.block.source
-                block = fed.block.block(frame_samples(frames[0], (len(info.channels), -1)))
+            live = self._run_of(message)
+            if message.block:
+                info = message.block.source
+                block = message.block.block(frame_samples(frames[0], (len(info.channels), -1)))
                 if self._planned(live, info):
-                    self._submit(live.feed(block, fed.block.read_monotonic))
-                self._recent.add_block(info, block)
-            elif fed.entry:
-                self._database_writer.note(fed.run_id, fed.entry)
-                if isinstance(fed.entry, Gap) and fed.entry.end_sample is None:
-                    live.gaps[fed.entry.source] = live.gaps.get(fed.entry.source, 0) + 1
-                elif isinstance(fed.entry, RunEnd):
+                    self._submit(live.feed(block, message.block.read_monotonic))
+                self.recent.add_block(info, block)
+            elif message.entry:
+                self._database_writer.note(message.run_id, message.entry)
+                if isinstance(message.entry, Gap) and message.entry.end_sample is None:
+                    live.gaps[message.entry.source] = live.gaps.get(message.entry.source, 0) + 1
+                elif isinstance(message.entry, RunEnd):
                     self._close_run()
         if self.live:
             self._submit(self.live.cut())
 
-    def _run_of(self, fed: FeedMessage) -> LiveScoring:
-        if self.live is None or self.live.run_backlog.run_id != fed.run_id:
+    def _run_of(self, message: FeedMessage) -> LiveScoring:
+        if self.live is None or self.live.run.run_id != message.run_id:
             self._close_run()
-            run_backlog = self._backlog.run_backlog(
-                fed.run_id, self._runs_dir / fed.run_id, recording=True
-            )
-            header = fed.entry if isinstance(fed.entry, RunHeader) else None
+            run = self._backlog.add_run(self._runs_dir / message.run_id, recording=True)
+            header = message.entry if isinstance(message.entry, RunHeader) else None
             with suppress(InputError, OSError):
-                header = header or open_run(run_backlog.path).header
-            self.live = LiveScoring(run_backlog, header, self._backlog, self._folder_writer)
+                header = header or open_run(run.path).header
+            self.live = LiveScoring(run, header, self._backlog, self._folder_writer)
         return self.live
 
     def _planned(self, live: LiveScoring, info: SourceInfo) -> bool:
@@ -159,54 +166,49 @@ class Dispatcher:
     def _close_run(self) -> None:
         if self.live:
             self._submit(self.live.cut())
-            self._ended.append(self.live.run_backlog.run_id)
+            self._ended.append(self.live.run.run_id)
             self.live.close()
             self.live = None
 
-    def _submit(self, pending_batches: Iterable[PendingBatch]) -> None:
-        for pending_batch in pending_batches:
-            lane = self._lanes.setdefault((pending_batch.task_backlog, pending_batch.live), deque())
-            lane.append((time.monotonic(), pending_batch))
-            self._count(pending_batch, 1)
-            self.workers.submit(pending_batch)
+    def _submit(self, batches: Iterable[PendingBatch]) -> None:
+        for pending in batches:
+            ordered = self._in_order.setdefault((pending.owner, pending.live), deque())
+            ordered.append((time.monotonic(), pending))
+            self._count(pending, 1)
+            self.workers.submit(pending)
 
-    def _count(self, pending_batch: PendingBatch, sign: int) -> None:
-        if pending_batch.live:
-            self._live_bytes += sign * pending_batch.batch.samples.nbytes
+    def _count(self, pending: PendingBatch, sign: int) -> None:
+        if pending.live:
+            self._live_bytes += sign * pending.batch.samples.nbytes
         else:
-            self._late_pending_batches += sign
+            self._catch_up_count += sign
 
-    def _deliver(self) -> None:
+    def _deliver(self, check_alarms: AlarmCheck | None) -> None:
         """Each task's rows leave in order, because alarms count how long a state has lasted."""
         now, abandoned = time.monotonic(), False
-        for key, lane in list(self._lanes.items()):
-            while lane:
-                since, pending_batch = lane[0]
-                batch = pending_batch.batch
-                span = batch.first_sample, batch.end_sample
-                if pending_batch.complete:
-                    results = [pending_batch.results[index] for index in range(len(batch.samples))]
-                    rows = batch.rows(pending_batch.task_backlog.run_backlog.run_id, results)
-                    if pending_batch.live:
-                        self._recent.add_rows(rows)
-                    # Alarms first: samples may be let go as soon as their rows are committed.
-                    self._on_rows(rows)
-                    self._database_writer.deliver(
-                        ScoredBatch(
-                            pending_batch.task_backlog, *span, rows, pending_batch.read_monotonic
-                        )
-                    )
+        for key, ordered in list(self._in_order.items()):
+            while ordered:
+                since, pending = ordered[0]
+                if pending.complete:
+                    scored = pending.scored()
+                    if pending.live:
+                        self.recent.add_rows(scored.rows)
+                    if check_alarms:
+                        # A replay's rows come in order, so none is late even if its run has closed.
+                        run = pending.owner.run if self._replaying else self.live and self.live.run
+                        check_alarms(scored.rows, run.run_id if run else None)
+                    self._database_writer.deliver(scored)
                 elif (
-                    pending_batch.live
+                    pending.live
                     and not self._replaying
                     and (now - since > LIVE_PATIENCE_S or self._live_bytes > LIVE_BYTES)
                 ):
-                    pending_batch.abandoned = abandoned = True
-                    self._backlog.give_back(pending_batch.task_backlog, *span)
+                    pending.abandoned = abandoned = True
+                    self._backlog.give_back(pending.span)
                 else:
                     break
-                self._count(lane.popleft()[1], -1)
-            if not lane:
-                del self._lanes[key]
+                self._count(ordered.popleft()[1], -1)
+            if not ordered:
+                del self._in_order[key]
         if abandoned:
             self.workers.drop_abandoned()

@@ -1,18 +1,16 @@
-"""The live path of the run being recorded: blocks in, tickets out."""
+"""Cuts the blocks of the run being recorded into batches for the workers."""
 
 from collections.abc import Iterator
 from functools import partial
 
-from daq_service.pipeline.backlog import Backlog, RunBacklog, TaskBacklog
+from daq_service.pipeline.backlog import Backlog, RunBacklog, TaskBacklog, TaskSpan
 from daq_service.pipeline.run_folder_writer import RunFolderWriter
 from daq_service.pipeline.workers import JOB_BYTES, PendingBatch
 from daq_service.recording.ranges import Ranges
 from daq_service.recording.records import RunHeader
 from daq_service.scoring.attachments import ENDLESS, attach, detach
-from daq_service.scoring.jobs import monitor_for
 from daq_service.scoring.planning import Planner
 from daq_service.scoring.slicing import Slicer
-from daq_service.scoring.tasks import Task
 from rigwatch_drivers.block import Block, SourceInfo
 
 
@@ -21,12 +19,12 @@ class LiveScoring:
 
     def __init__(
         self,
-        run_backlog: RunBacklog,
+        run: RunBacklog,
         header: RunHeader | None,
         backlog: Backlog,
         folder_writer: RunFolderWriter,
     ) -> None:
-        self.run_backlog = run_backlog
+        self.run = run
         self.header = header
         self.gaps: dict[str, int] = {}
         self.sources: dict[str, SourceInfo] = {}
@@ -35,21 +33,14 @@ class LiveScoring:
         self._slicers: dict[str, dict[TaskBacklog, Slicer]] = {}
         self._read_monotonic: dict[str, float] = {}
 
-    def task_backlogs(self) -> list[TaskBacklog]:
-        """Safe from any thread, like `expected`."""
-        return [
-            task_backlog
-            for slicers in list(self._slicers.values())
-            for task_backlog in list(slicers)
-        ]
-
     def expected(self) -> dict[tuple[str, str], float]:
-        """The longest wait for a result, in seconds, by (channel, model)."""
+        """The longest wait for a result, in seconds, by (channel, model). Thread-safe."""
         return {
-            (name, a.task.monitor_spec.model): max(a.length, a.hop)
-            / a.task.monitor_spec.sample_rate_hz
-            for a in self.task_backlogs()
-            for name in a.task.names
+            (name, owner.task.monitor_spec.model): max(owner.length, owner.hop)
+            / self.sources[source].sample_rate_hz
+            for source, slicers in list(self._slicers.items())
+            for owner in list(slicers)
+            for name in owner.task.names
         }
 
     def plan(self, info: SourceInfo, planner: Planner) -> None:
@@ -57,66 +48,48 @@ class LiveScoring:
         tasks = {task.key: task for task in planner.tasks(self.header, info)}
         slicers = self._slicers.setdefault(info.name, {})
         self.sources[info.name] = info
-        border = self.run_backlog.reached.get(info.name, 0)
-        for task_backlog in [
-            task_backlog for task_backlog in slicers if task_backlog.task.key not in tasks
-        ]:
-            del slicers[task_backlog]
-            self._backlog.mark_stored(task_backlog, border, ENDLESS)
-            task_backlog.live_frontier = ENDLESS
-            self._folder_writer.later(
-                self.run_backlog.path,
-                partial(detach, self.run_backlog.path, task_backlog.task, border),
-            )
-        running = {task_backlog.task.key for task_backlog in slicers}
+        border, path = self.run.reached.get(info.name, 0), self.run.path
+        for owner in [owner for owner in slicers if owner.task.key not in tasks]:
+            del slicers[owner]
+            self._backlog.remove(TaskSpan(owner, border, ENDLESS))
+            owner.live_frontier = ENDLESS
+            self._folder_writer.later(path, partial(detach, path, owner.task, border))
+        running = {owner.task.key for owner in slicers}
         for task in (task for key, task in tasks.items() if key not in running):
-            task_backlog = self._open_task_backlog(task, border)
-            slicers[task_backlog] = Slicer(task, task_backlog.length, task_backlog.hop, border)
+            owner = self._backlog.add_task(self.run, task, Ranges([(border, ENDLESS)]), border)
+            self._folder_writer.later(path, partial(attach, path, task, border))
+            slicers[owner] = Slicer(task, owner.length, owner.hop, border)
 
     def feed(self, block: Block, read_monotonic: float) -> Iterator[PendingBatch]:
         slicers = self._slicers[block.source]
-        if block.first_sample != self.run_backlog.reached.get(block.source, 0):
-            # A gap, or blocks that were not passed on. Catch-up will see which.
-            for task_backlog, slicer in slicers.items():
-                yield self._pending_batch(task_backlog, slicer)
+        if block.first_sample != self.run.reached.get(block.source, 0):
+            # A gap, or blocks that were not passed on. Catch-up reads what the disk has.
+            for owner, slicer in slicers.items():
+                yield self._claim(owner, slicer)
                 slicer.skip_to(block.first_sample)
         self._read_monotonic[block.source] = read_monotonic
-        for task_backlog, slicer in slicers.items():
+        for owner, slicer in slicers.items():
             slicer.feed(block)
             if slicer.held_bytes >= JOB_BYTES:
-                yield self._pending_batch(task_backlog, slicer)
-        self.run_backlog.reached[block.source] = block.end_sample
+                yield self._claim(owner, slicer)
+        self.run.reached[block.source] = block.end_sample
 
     def cut(self) -> Iterator[PendingBatch]:
         for slicers in self._slicers.values():
-            for task_backlog, slicer in slicers.items():
+            for owner, slicer in slicers.items():
                 if slicer.held_bytes:
-                    yield self._pending_batch(task_backlog, slicer)
+                    yield self._claim(owner, slicer)
 
     def close(self) -> None:
         """Call `cut` first. Catch-up takes whatever is left."""
-        for task_backlog in self.task_backlogs():
-            task_backlog.live_frontier = ENDLESS
-        self.run_backlog.recording = False
+        for slicers in self._slicers.values():
+            for owner in slicers:
+                owner.live_frontier = ENDLESS
+        self.run.recording = False
 
-    def _open_task_backlog(self, task: Task, border: int) -> TaskBacklog:
-        monitor = monitor_for(task.monitor_spec)
-        task_backlog = self._backlog.own(
-            self.run_backlog, task, monitor.length, monitor.hop, Ranges()
-        )
-        task_backlog.live_frontier = border
-        self._backlog.own(
-            self.run_backlog, task, monitor.length, monitor.hop, Ranges([(border, ENDLESS)])
-        )
-        self._folder_writer.later(
-            self.run_backlog.path, partial(attach, self.run_backlog.path, task, border)
-        )
-        return task_backlog
-
-    def _pending_batch(self, task_backlog: TaskBacklog, slicer: Slicer) -> PendingBatch:
-        batch = slicer.take()
-        self._backlog.claim(task_backlog, batch.first_sample, batch.end_sample)
-        task_backlog.live_frontier = batch.end_sample
-        return PendingBatch(
-            task_backlog, batch, True, self._read_monotonic.get(task_backlog.task.source)
-        )
+    def _claim(self, owner: TaskBacklog, slicer: Slicer) -> PendingBatch:
+        read_monotonic = self._read_monotonic.get(owner.task.source)
+        pending = PendingBatch(owner, slicer.take(), live=True, read_monotonic=read_monotonic)
+        self._backlog.claim(pending.span)
+        owner.live_frontier = pending.batch.end_sample
+        return pending

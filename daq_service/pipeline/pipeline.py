@@ -1,21 +1,25 @@
-"""The threads that turn recorded samples into committed rows, and their order of ending."""
+"""Builds, starts and stops the threads of this package, and reports their state."""
 
 import math
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from threading import Thread
 
 from daq_service.errors import InputError
 from daq_service.pipeline.backlog import Backlog
 from daq_service.pipeline.catch_up import CatchUp
-from daq_service.pipeline.database_writer import DatabaseWriter
-from daq_service.pipeline.dispatcher import Dispatcher
-from daq_service.pipeline.recent import Recent
+from daq_service.pipeline.database_writer import DatabaseWriter, Listener
+from daq_service.pipeline.dispatcher import AlarmCheck, Dispatcher
 from daq_service.pipeline.run_folder_writer import RunFolderWriter
 from daq_service.processes.pool import usable_cores
 from daq_service.processes.threads import vital_thread
 from daq_service.recording.retention import Retention
+from daq_service.recording.run import list_runs
 from daq_service.scoring.planning import Planner
-from daq_service.scoring.results import Row
 from daq_service.settings.rig import Rig
 from daq_service.store.database import Store, StoreError
 
@@ -31,40 +35,125 @@ def worker_count(rig: Rig, *, live: bool) -> int:
     return rig.workers or min(wanted, usable_cores())
 
 
+@dataclass(frozen=True, slots=True)
+class PipelineStatus:
+    run_id: str | None  # the run that is being scored live
+    sources: int  # how many of its sources have their monitors
+    gaps: dict[str, int]  # in that run, by source
+    expected: dict[tuple[str, str], float]  # the seconds between results, by (channel, model)
+    unfinished_runs: int  # those that are open, or whose rows are not all stored
+    failed_runs: dict[str, str]  # why each cannot be scored
+    backlog_s: float
+    rows_written: int
+    workers_ready: int
+    worker_pids: tuple[int, ...]
+    dispatcher_age_s: float  # since its loop last ran
+    failure: InputError | None  # a monitor does not suit its source
+    database_fault: str | None
+    folder_fault: str | None
+    listener_fault: str | None
+
+
 class Pipeline:
-    def __init__(self, rig: Rig, store: Store, planner: Planner, *, live: bool) -> None:
-        self.on_rows: Callable[[list[Row]], None] = lambda rows: None
-        self.backlog = Backlog()
-        self.recent = Recent()
-        retention = Retention(rig.runs_dir, lambda *span: self.catch_up.scored(*span))
-        self.folder_writer = RunFolderWriter(
-            lambda: self.catch_up.shrunk(retention.tidy(rig.storage) if live else ())
-        )
-        self.database_writer = DatabaseWriter(store, self.backlog, rig.runs_dir)
-        parts = self.backlog, self.folder_writer, self.database_writer
-        self.dispatcher = Dispatcher(
+    def __init__(
+        self,
+        rig: Rig,
+        store: Store,
+        planner: Planner,
+        listeners: Sequence[Listener] = (),
+        *,
+        live: bool,
+    ) -> None:
+        self._runs_dir, self._store = rig.runs_dir, store
+        self._backlog = backlog = Backlog()
+        retention = Retention(rig.runs_dir, self._may_delete)
+        self.folder_writer = RunFolderWriter(partial(retention.tidy, rig.storage) if live else set)
+        self.database_writer = DatabaseWriter(store, backlog, rig.runs_dir, listeners)
+        self._dispatcher = Dispatcher(
             rig.runs_dir,
             planner,
-            (*parts, self.recent),
+            backlog,
+            self.folder_writer,
+            self.database_writer,
             worker_count(rig, live=live),
-            lambda rows: self.on_rows(rows),
             replaying=not live,
         )
-        self.catch_up: CatchUp = CatchUp(
-            store, parts, self.dispatcher.late, lambda: self.dispatcher.planner
+        self._catch_up = CatchUp(
+            store, backlog, self.folder_writer, self.database_writer, self._dispatcher
         )
-        stages = (self.catch_up, self.dispatcher, self.database_writer, self.folder_writer)
-        self._stages = [(stage, vital_thread(type(stage).__name__, stage.run)) for stage in stages]
+        self.recent = self._dispatcher.recent
+        self.feed_endpoint = self._dispatcher.feed_endpoint
+        self._threads: list[tuple[Callable[[], None], Thread]] = []
+
+    def start(self, check_alarms: AlarmCheck | None) -> None:
+        """Alarms are not a listener: they get each row before its commit, for three reasons.
+
+        They must go on while the database is down. They must see a task's rows in order. And an
+        alarm's `Kept` mark must be written before the commit lets retention delete the samples.
+        """
+        for stage, run in (
+            (self._catch_up, self._catch_up.run),
+            (self._dispatcher, partial(self._dispatcher.run, check_alarms)),
+            (self.database_writer, self.database_writer.run),
+            (self.folder_writer, self.folder_writer.run),
+        ):
+            self._threads.append((stage.stop, vital_thread(type(stage).__name__, run)))
+
+    def recover(self) -> None:
+        """Score the runs that earlier processes left unfinished. Call it before acquiring."""
+        self._backlog.finished = self._store.finished_runs()
+        for path in list_runs(self._runs_dir):
+            self._adopt(path)
+
+    def acquisition_ended(self, last_run_id: str | None) -> None:
+        self._dispatcher.acquisition_ended().result()
+        if last_run_id:  # it may have ended before any of its blocks reached the dispatcher
+            self._adopt(self._runs_dir / last_run_id)
 
     @property
-    def drained(self) -> bool:
-        """Every run that it knows of is closed, scored and marked so in the database."""
-        return not self.backlog.run_backlogs()
+    def planner(self) -> Planner:
+        return self._dispatcher.planner
+
+    def replan(self, planner: Planner) -> None:
+        self._dispatcher.replan(planner).result()
+
+    def status(self) -> PipelineStatus:
+        dispatcher, live = self._dispatcher, self._dispatcher.live
+        return PipelineStatus(
+            run_id=live.run.run_id if live else None,
+            sources=len(live.sources) if live else 0,
+            gaps=dict(live.gaps) if live else {},
+            expected=live.expected() if live else {},
+            unfinished_runs=len(self._backlog.runs()),
+            failed_runs=dict(self._catch_up.failures),
+            backlog_s=self._backlog.pending_s(),
+            rows_written=self.database_writer.rows_written,
+            workers_ready=dispatcher.workers.ready,
+            worker_pids=dispatcher.workers.pids,
+            dispatcher_age_s=time.monotonic() - dispatcher.looped_monotonic,
+            failure=dispatcher.failure,
+            database_fault=self.database_writer.fault,
+            folder_fault=self.folder_writer.fault,
+            listener_fault=self.database_writer.listener_fault,
+        )
 
     def close(self) -> None:
-        for stage, thread in self._stages:
-            stage.stop()
+        """Each thread stops before those that it gives work to."""
+        for stop, thread in self._threads:
+            stop()
             thread.join(EXIT_PATIENCE_S)
-        # The clerk's last act is to let samples go.
+        if not self._threads:
+            self._dispatcher.close()
+        # Retention may have deleted segments during the shutdown.
         with suppress(StoreError, InputError, OSError):
-            self.catch_up.list_losses()
+            self._catch_up.index_deleted_samples()
+
+    def _may_delete(self, run_id: str, source: str, first: int, end: int) -> bool:
+        """Retention asks on the folder writer's thread, where a `Kept` mark may still be queued."""
+        stored = self._backlog.is_stored(run_id, source, first, end)
+        self.folder_writer.flush()
+        return stored
+
+    def _adopt(self, run_path: Path) -> None:
+        if run_path.name not in self._backlog.finished:
+            self._backlog.add_run(run_path, recording=False)

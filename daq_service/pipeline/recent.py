@@ -1,4 +1,4 @@
-"""The newest samples and rows, for whoever is watching."""
+"""The newest samples and rows, for the dashboard and the terminal."""
 
 import threading
 from collections import deque

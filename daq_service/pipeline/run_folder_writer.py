@@ -1,4 +1,4 @@
-"""The service's writing in run folders, on a thread that may wait for the disk."""
+"""The thread that writes in run folders and deletes old samples. It may wait for the disk."""
 
 import logging
 import threading
@@ -14,7 +14,9 @@ TIDY_EVERY_S = 2.0
 
 
 class RunFolderWriter:
-    def __init__(self, tidy: Callable[[], object]) -> None:
+    def __init__(self, tidy: Callable[[], set[Path]]) -> None:
+        """`tidy` deletes the samples that are not to be kept, and returns their runs."""
+        self.shrunk: set[Path] = set()  # runs whose deleted samples the database does not yet list
         self.fault: str | None = None
         self._tidy = tidy
         self._writes: deque[tuple[Path, Callable[[], object]]] = deque()
@@ -26,7 +28,7 @@ class RunFolderWriter:
         return not self._writes
 
     def later(self, run_path: Path, write: Callable[[], object]) -> None:
-        """Chores are done in order, and tried again until they succeed or their run is deleted."""
+        """Writes are done in order, and tried again until they succeed or their run is deleted."""
         self._writes.append((run_path, write))
         self._wake.set()
 
@@ -39,16 +41,17 @@ class RunFolderWriter:
         while True:
             leaving = self._leaving
             self._wake.clear()
-            self._do_writes()
+            self.flush()
             if leaving or time.monotonic() - tidied > TIDY_EVERY_S:
-                # Also while chores fail: making room is what lets them succeed.
-                self._attempt(self._tidy)
+                # This also runs while writes fail, because they may need the space.
+                self._attempt(lambda: self.shrunk.update(self._tidy()))
                 tidied = time.monotonic()
             if leaving:
                 return
             self._wake.wait(RETRY_S)
 
-    def _do_writes(self) -> None:
+    def flush(self) -> None:
+        """Do the queued writes. Only this writer's own thread may call it."""
         while self._writes:
             run_path, write = self._writes[0]
             if not self._attempt(write) and run_path.exists():

@@ -3,13 +3,14 @@
 import logging
 import time
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 
-from daq_service.pipeline.backlog import TaskBacklog
+from daq_service.pipeline.backlog import TaskBacklog, TaskSpan
 from daq_service.processes.children import Child
 from daq_service.processes.sockets import Endpoint, Socket, offer, samples_frame, waiting
 from daq_service.scoring.jobs import Job
+from daq_service.scoring.results import Row
 from daq_service.scoring.slicing import Batch
 from daq_service.scoring.worker import JOBS, RESULTS, WORKER_LAUNCHES, WorkerLaunch
 from rigwatch_models.monitor import Result
@@ -27,7 +28,7 @@ CRASHED = Result("error", detail=f"this window crashed a worker {MAX_CRASHES} ti
 class PendingBatch:
     """A batch on its way through the workers."""
 
-    task_backlog: TaskBacklog
+    owner: TaskBacklog
     batch: Batch
     live: bool
     read_monotonic: float | None = None  # when its newest block was read
@@ -38,10 +39,27 @@ class PendingBatch:
     def complete(self) -> bool:
         return len(self.results) == len(self.batch.samples)
 
+    @property
+    def span(self) -> TaskSpan:
+        return TaskSpan(self.owner, self.batch.first_sample, self.batch.end_sample)
+
+    def scored(self) -> "ScoredBatch":
+        results = [self.results[index] for index in range(len(self.batch.samples))]
+        # Thousands of rows may wait for the database, and their samples would fill the memory.
+        emptied = replace(self.batch, samples=self.batch.samples[:0].copy())
+        rows = self.batch.rows(self.owner.run.run_id, results)
+        return ScoredBatch(replace(self, batch=emptied), rows)
+
+
+@dataclass(frozen=True, slots=True)
+class ScoredBatch:
+    pending: PendingBatch  # without its samples
+    rows: list[Row]
+
 
 @dataclass(eq=False)
 class _BatchSlice:
-    pending_batch: PendingBatch
+    pending: PendingBatch
     low: int
     high: int
     crashes: int = 0
@@ -62,35 +80,31 @@ class Workers:
         self._size = size
         self._workers: dict[bytes, _Worker] = {}
         self._numbers = count()
-        # In order of urgency: live windows, then live diagnostics, which are long, then catch-up.
+        # In order of urgency: live windows, then those of slow monitors, then catch-up.
         self._queues: tuple[deque[_BatchSlice], ...] = (deque(), deque(), deque())
         self._checked_monotonic = time.monotonic()
         self.pids: tuple[int, ...] = ()
         self.ready = 0
         self._start_workers()
 
-    def submit(self, pending_batch: PendingBatch) -> None:
-        samples = pending_batch.batch.samples
+    def submit(self, pending: PendingBatch) -> None:
+        samples = pending.batch.samples
         step = max(1, JOB_BYTES * len(samples) // max(1, samples.nbytes))
         for low in range(0, len(samples), step):
-            self._queue(pending_batch).append(
-                _BatchSlice(pending_batch, low, min(low + step, len(samples)))
-            )
+            self._queue(pending).append(_BatchSlice(pending, low, min(low + step, len(samples))))
 
     def exchange(self) -> None:
-        """Take in the answers, replace dead workers and hand out what waits."""
+        """Receive the answers, replace dead workers, and give each idle worker a job."""
         for identity, answer in waiting(self._socket):
             if worker := self._workers.get(identity.bytes):
                 if part := worker.part:
-                    part.pending_batch.results.update(
-                        enumerate(RESULTS.decode(answer.bytes), part.low)
-                    )
+                    part.pending.results.update(enumerate(RESULTS.decode(answer.bytes), part.low))
                 worker.ready, worker.part = True, None
         self._check_health()
         self.ready = sum(worker.ready for worker in self._workers.values())
         for name, worker in self._workers.items():
             if worker.ready and worker.part is None and (part := self._next_part()):
-                batch = part.pending_batch.batch
+                batch = part.pending.batch
                 job = JOBS.encode(Job.of(batch, part.low, part.high))
                 offer(self._socket, [name, job, samples_frame(batch.samples[part.low : part.high])])
                 worker.part, worker.waited_s = part, 0.0
@@ -101,23 +115,22 @@ class Workers:
 
     def drop_abandoned(self) -> None:
         for queue in self._queues:
-            wanted = [part for part in queue if not part.pending_batch.abandoned]
+            wanted = [part for part in queue if not part.pending.abandoned]
             queue.clear()
             queue.extend(wanted)
 
-    def _queue(self, pending_batch: PendingBatch) -> deque[_BatchSlice]:
-        return self._queues[
-            pending_batch.batch.task.monitor_spec.traits.slow if pending_batch.live else 2
-        ]
+    def _queue(self, pending: PendingBatch) -> deque[_BatchSlice]:
+        quick, slow, catch_up = self._queues
+        if not pending.live:
+            return catch_up
+        return slow if pending.batch.task.monitor_spec.traits.slow else quick
 
     def _next_part(self) -> _BatchSlice | None:
-        """Of several workers, one starts on the long jobs while the others do the short ones."""
-        short, long, late = self._queues
-        busy = [worker.part.pending_batch for worker in self._workers.values() if worker.part]
-        spare = self.ready > 1 and all(
-            self._queue(pending_batch) is not long for pending_batch in busy
-        )
-        order = (long, short, late) if spare else self._queues
+        """Of several workers, one starts on the slow jobs while the others do the quick ones."""
+        quick, slow, catch_up = self._queues
+        busy = [worker.part.pending for worker in self._workers.values() if worker.part]
+        spare = self.ready > 1 and all(self._queue(pending) is not slow for pending in busy)
+        order = (slow, quick, catch_up) if spare else self._queues
         return next((queue.popleft() for queue in order if queue), None)
 
     def _start_workers(self) -> None:
@@ -132,7 +145,7 @@ class Workers:
 
     def _check_health(self) -> None:
         now = time.monotonic()
-        # Time during which this process was itself frozen is not held against a worker.
+        # Time during which this process was itself frozen does not count as a worker's delay.
         passed_s, self._checked_monotonic = min(now - self._checked_monotonic, 1.0), now
         for name, worker in list(self._workers.items()):
             worker.waited_s += passed_s
@@ -147,17 +160,13 @@ class Workers:
                 self._start_workers()
 
     def _retry(self, part: _BatchSlice) -> None:
-        """Halve it until the window to blame stands alone. Suspects wait behind live windows."""
-        pending_batch, suspects = part.pending_batch, self._queues[-1]
+        """Halve it until the window that crashes is alone. Retries wait behind live windows."""
+        pending, retries = part.pending, self._queues[-1]
         if part.high - part.low > 1:
             middle = (part.low + part.high) // 2
-            suspects.extendleft(
-                [
-                    _BatchSlice(pending_batch, middle, part.high),
-                    _BatchSlice(pending_batch, part.low, middle),
-                ]
-            )
+            retries.appendleft(_BatchSlice(pending, middle, part.high))
+            retries.appendleft(_BatchSlice(pending, part.low, middle))
         elif part.crashes + 1 < MAX_CRASHES:
-            suspects.appendleft(_BatchSlice(pending_batch, part.low, part.high, part.crashes + 1))
+            retries.appendleft(_BatchSlice(pending, part.low, part.high, part.crashes + 1))
         else:
-            pending_batch.results[part.low] = CRASHED
+            pending.results[part.low] = CRASHED

@@ -141,13 +141,13 @@ def drain(pipeline: Pipeline, signals: Signals, progress: ProgressBar) -> bool:
     deadline = moved + INTERRUPTED_DRAIN_S if signals.cause else float("inf")
     position: object = None
     with progress("Scoring what is left", None) as advance:
-        while not pipeline.drained:
+        while (status := pipeline.status()).unfinished_runs:
             now = time.monotonic()
-            latest = pipeline.database_writer.rows_written, len(pipeline.backlog.run_backlogs())
+            latest = status.rows_written, status.unfinished_runs
             if latest != position:
                 position, moved = latest, now
                 advance()
-            timeout_s = DATABASE_TIMEOUT_S if pipeline.database_writer.fault else STUCK_S
+            timeout_s = DATABASE_TIMEOUT_S if status.database_fault else STUCK_S
             if signals.count > seen or now > min(deadline, moved + timeout_s):
                 log.warning("not all is scored yet; the next start or `rigwatch catch-up` does it")
                 return False
@@ -181,5 +181,6 @@ def running_system(
     if not drained and not signals.cause:
         control = system.control()
         tripped = f"tripped: {control.cause}; " if control and control.state == "tripped" else ""
-        cause = pipeline.database_writer.fault or pipeline.folder_writer.fault or "scoring is stuck"
+        status = pipeline.status()
+        cause = status.database_fault or status.folder_fault or "scoring is stuck"
         raise OperationError(f"{tripped}not all results are stored: {cause}")

@@ -14,7 +14,7 @@ from daq_service.alarms.runner import AlarmRunner
 from daq_service.client.discovery import SERVICE_FILE, Announcement
 from daq_service.control.messages import Command, Reply, Start
 from daq_service.errors import InputError, OperationError
-from daq_service.pipeline.pipeline import Pipeline
+from daq_service.pipeline.pipeline import Pipeline, PipelineStatus
 from daq_service.pipeline.recent import Signal
 from daq_service.processes.atomic_files import replacing
 from daq_service.processes.locks import hold_rig
@@ -89,10 +89,10 @@ class Service:
         self._alarms = AlarmRunner(
             rig, store, pipeline.folder_writer, pipeline.database_writer, self._supervisor.send
         )
-        pipeline.on_rows = self._observe
         if not self._replaying:
             self._alarms.restore()
-            pipeline.catch_up.recover(rig.runs_dir)
+            pipeline.recover()
+        pipeline.start(self._alarms.observe)
         self._supervising = vital_thread("supervisor", self._supervisor.run)
         self._ticking = vital_thread("tick", self._tick)
 
@@ -102,7 +102,7 @@ class Service:
 
     @property
     def failure(self) -> InputError | OperationError | None:
-        return self.pipeline.dispatcher.failure or self._supervisor.failure
+        return self.pipeline.status().failure or self._supervisor.failure
 
     @property
     def last_report(self) -> Report | None:
@@ -111,9 +111,8 @@ class Service:
     @property
     def ready(self) -> bool:
         """Every source delivers, its monitors have accepted it, and a worker is ready."""
-        dispatcher, report = self.pipeline.dispatcher, self._supervisor.report
-        planned = dispatcher.live.sources if dispatcher.live else {}
-        return bool(report and dispatcher.workers.ready and len(planned) == len(self.rig.sources))
+        scoring, report = self.pipeline.status(), self._supervisor.report
+        return bool(report and scoring.workers_ready and scoring.sources == len(self.rig.sources))
 
     def stop_acquiring(self, cause: str) -> None:
         """Begins an orderly stop of the motor. `acquiring` turns false once that is over."""
@@ -151,14 +150,14 @@ class Service:
                 self._alarms.configure(rig.alarms)
             except (InputError, ModelError, OperationError, OSError, ValueError) as error:
                 return Reply(False, f"Nothing was reloaded: {error}")
-            self.pipeline.dispatcher.replan(planner).result()
+            self.pipeline.replan(planner)
             self.rig = rig
         text = f"Running {', '.join(planner.bundles) or 'no model'}."
         log.info("reloaded. %s", text)
         return Reply(True, text)
 
     def bundles(self) -> dict[str, Bundle]:
-        return self.pipeline.dispatcher.planner.bundles
+        return self.pipeline.planner.bundles
 
     def latest(self) -> list[Row]:
         return self.pipeline.recent.rows()
@@ -167,11 +166,9 @@ class Service:
         return self.pipeline.recent.signal(channel, seconds)
 
     def status(self) -> ServiceStatus:
-        report, pipeline = self._supervisor.report, self.pipeline
-        live = pipeline.dispatcher.live
-        gaps = live.gaps if live else {}
+        report, scoring = self._supervisor.report, self.pipeline.status()
         sources = tuple(
-            SourceStatus(s.name, s.info, s.age_s, s.fault, gaps.get(s.name, 0))
+            SourceStatus(s.name, s.info, s.age_s, s.fault, scoring.gaps.get(s.name, 0))
             for s in (report.sources if report else ())
         )
         spare_bytes = max(0, self._free_bytes - self.rig.storage.reserve_bytes)
@@ -179,17 +176,17 @@ class Service:
         return ServiceStatus(
             rig=self.rig.name,
             time_ns=time.time_ns(),
-            healthy=self._advancing(),
+            healthy=self._advancing(scoring),
             control=report.control if report else None,
             run_id=report.run_id if report else None,
             run_kind=report.run_kind if report else None,
             sources=sources
             or tuple(SourceStatus(n, None, None, None, 0) for n in self.rig.sources),
             alarms=self._alarms.active(),
-            backlog_s=pipeline.backlog.backlog_s(),
-            rows_written=pipeline.database_writer.rows_written,
-            workers=pipeline.dispatcher.workers.ready,
-            database_fault=pipeline.database_writer.fault,
+            backlog_s=scoring.backlog_s,
+            rows_written=scoring.rows_written,
+            workers=scoring.workers_ready,
+            database_fault=scoring.database_fault,
             disk_free_bytes=self._free_bytes,
             disk_hours_left=spare_bytes / rate / 3600 if rate else None,
             blocks_address=report.blocks_address if report else None,
@@ -202,58 +199,49 @@ class Service:
             str(self.rig.path),
             self.rig.document,
             link,
-            self.pipeline.dispatcher.feed_endpoint,
+            self.pipeline.feed_endpoint,
             expected=mode.expected,
             playbacks=mode.playbacks,
             pace=mode.pace,
         )
 
     def _acquisition_ended(self, cause: str | None) -> None:
-        self.pipeline.dispatcher.acquisition_ended().result()
-        if (report := self.last_report) and report.run_id:
-            if cause:
-                self._alarms.tick(report.run_id, {}, {"acquisition": cause})
-            # Its last run may have ended before any of its blocks reached the pipeline.
-            path = self.rig.runs_dir / report.run_id
-            self.pipeline.catch_up.adopt(path)
+        run_id = report.run_id if (report := self.last_report) else None
+        self.pipeline.acquisition_ended(run_id)
+        if run_id and cause:
+            self._alarms.tick(run_id, {}, {"acquisition": cause})
 
-    def _observe(self, rows: list[Row]) -> None:
-        live = self.pipeline.dispatcher.live
-        open_run_id = live.run_backlog.run_id if live else None
-        # A replay's rows come in order, so none is late, though its run may have closed.
-        self._alarms.observe(rows, rows[0].run_id if rows and self._replaying else open_run_id)
-
-    def _advancing(self) -> bool:
+    def _advancing(self, scoring: PipelineStatus) -> bool:
         report = self._supervisor.report
-        dispatching = time.monotonic() - self.pipeline.dispatcher.turned_monotonic < HUNG_S
+        dispatching = scoring.dispatcher_age_s < HUNG_S
         return report is not None and report.control_age_s < HUNG_S and dispatching
 
     def _tick(self) -> None:
         while not self._closing.wait(TICK_S):
-            if self._advancing():
+            if self._advancing(self.pipeline.status()):
                 notify_systemd("WATCHDOG=1")
             with suppress(OSError):
                 self._free_bytes = free_bytes(self.rig.data_dir)
             self.describe()
-            report, live = self._supervisor.report, self.pipeline.dispatcher.live
-            if report and live and not self._replaying:
-                expected = live.expected()
-                self.pipeline.recent.keep_only(expected)
-                self._alarms.tick(live.run_backlog.run_id, expected, self._faults(report))
+            report, scoring = self._supervisor.report, self.pipeline.status()
+            if report and scoring.run_id and not self._replaying:
+                self.pipeline.recent.keep_only(scoring.expected)
+                self._alarms.tick(scoring.run_id, scoring.expected, self._faults(report, scoring))
 
-    def _faults(self, report: Report) -> dict[str, str | None]:
+    def _faults(self, report: Report, scoring: PipelineStatus) -> dict[str, str | None]:
         control = report.control
         return {
             "acquisition": None,
             "trip": control.cause if control.state == "tripped" else None,
             "rig": "; ".join(control.alarms) or None,
-            "recorder": report.recorder_fault or self.pipeline.folder_writer.fault,
+            "recorder": report.recorder_fault or scoring.folder_fault,
+            "listener": scoring.listener_fault,
             **{f"source {source.name}": source.fault for source in report.sources},
         }
 
     def describe(self, identity: Announcement | None = None) -> None:
         """Keep SERVICE_FILE current. `safe-state` and `--data` find the processes through it."""
-        workers = self.pipeline.dispatcher.workers.pids
+        workers = self.pipeline.status().worker_pids
         with self._describing, suppress(OSError):
             self._identity = identity or self._identity
             record = self._identity._replace(
