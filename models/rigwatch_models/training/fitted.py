@@ -11,7 +11,7 @@ from rigwatch_models.bundles.bundle import Bundle
 from rigwatch_models.bundles.predictions import Predictions
 from rigwatch_models.bundles.saving import save_bundle
 from rigwatch_models.errors import ModelError
-from rigwatch_models.training.classifiers.catalogue import Classifier
+from rigwatch_models.training.classifiers.classifier import Classifier
 from rigwatch_models.training.examples import Examples
 from rigwatch_models.training.notes import SearchTable
 

@@ -14,7 +14,7 @@ from rigwatch_models.bundles.bundle import Bundle
 from rigwatch_models.bundles.network import Network
 from rigwatch_models.bundles.spec import FORMAT_VERSION, BundleSpec, Training
 from rigwatch_models.errors import ModelError
-from rigwatch_models.training.classifiers.catalogue import CLASSIFIERS, make_classifier
+from rigwatch_models.training.classifiers.classifier import CLASSIFIERS, make_classifier
 from rigwatch_models.training.examples import Examples
 from rigwatch_models.training.fitted import Fitted
 from rigwatch_models.training.notes import SearchTable, percent

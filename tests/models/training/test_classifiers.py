@@ -6,12 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rigwatch_models.errors import ModelError
-from rigwatch_models.training.classifiers.catalogue import (
+from rigwatch_models.training.classifiers.classifier import (
     CLASSIFIERS,
     ClassifierOptions,
     make_classifier,
 )
-from rigwatch_models.training.classifiers.graph import Graph
+from rigwatch_models.training.graph import Graph
 
 NAMES = [f"{wavelet}_{band:02}" for wavelet in ("db7", "sym3") for band in range(4)]
 QUICK = {"mlp-search": {"layers": 2, "units": 5, "folds": 3}, "aggregate": {"folds": 2}}

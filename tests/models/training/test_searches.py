@@ -12,13 +12,13 @@ from sklearn.neighbors import kneighbors_graph
 
 from rigwatch_models.bundles.network import Network
 from rigwatch_models.training.classifiers.aggregate import combine, members
-from rigwatch_models.training.classifiers.catalogue import ClassifierOptions, make_classifier
+from rigwatch_models.training.classifiers.classifier import ClassifierOptions, make_classifier
 from rigwatch_models.training.classifiers.discriminants import fisher
 from rigwatch_models.training.classifiers.eigenmaps import UNLABELLED, cluster, hide_labels
-from rigwatch_models.training.classifiers.graph import Graph
 from rigwatch_models.training.classifiers.model import Rows
 from rigwatch_models.training.classifiers.network import Objective
 from rigwatch_models.training.classifiers.trainers import TRAINERS, stopped_early
+from rigwatch_models.training.graph import Graph
 
 
 def blobs(classes, rows, features=4):

@@ -12,7 +12,6 @@ from scipy.special import softmax
 from rigwatch_models.arrays import Doubles
 from rigwatch_models.training.classifiers import boosting
 from rigwatch_models.training.classifiers.discriminants import fisher, logistic, naive_bayes
-from rigwatch_models.training.classifiers.graph import Graph
 from rigwatch_models.training.classifiers.kernels import parzen, support_vectors
 from rigwatch_models.training.classifiers.model import Choice, Learner, Model, Rows
 from rigwatch_models.training.classifiers.network import perceptron
@@ -25,6 +24,7 @@ from rigwatch_models.training.classifiers.ranking import (
     Ranking,
 )
 from rigwatch_models.training.classifiers.trees import forest
+from rigwatch_models.training.graph import Graph
 from rigwatch_models.training.notes import SearchTable
 from rigwatch_models.training.splits import random_folds
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from rigwatch_models.arrays import Doubles, Indices
-from rigwatch_models.training.classifiers.graph import Graph
 from rigwatch_models.training.classifiers.model import Model
+from rigwatch_models.training.graph import Graph
 from rigwatch_models.training.temperature import cross_entropy, temperature_of
 
 # In median gaps between the best two classes. The first is as good as no knee.

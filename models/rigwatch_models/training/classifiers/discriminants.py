@@ -6,9 +6,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
 from rigwatch_models.arrays import Doubles
-from rigwatch_models.training.classifiers.graph import Graph
 from rigwatch_models.training.classifiers.model import Learner, Model, Rows
 from rigwatch_models.training.classifiers.preprocessing import scaled
+from rigwatch_models.training.graph import Graph
 from rigwatch_models.training.splits import rows_by_code
 
 # A variance of standardised features that counts as none.

@@ -9,9 +9,9 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.metrics.pairwise import euclidean_distances
 
 from rigwatch_models.arrays import Doubles, Indices
-from rigwatch_models.training.classifiers.graph import Graph
 from rigwatch_models.training.classifiers.model import Learner, Model, Rows, evenly
 from rigwatch_models.training.classifiers.preprocessing import scaled
+from rigwatch_models.training.graph import Graph
 from rigwatch_models.training.splits import rows_by_code
 
 UNLABELLED = -1

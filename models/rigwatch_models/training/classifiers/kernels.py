@@ -8,9 +8,9 @@ from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
 from sklearn.svm import SVC
 
 from rigwatch_models.arrays import Doubles
-from rigwatch_models.training.classifiers.graph import Graph
 from rigwatch_models.training.classifiers.model import Learner, Model, Rows
 from rigwatch_models.training.classifiers.preprocessing import scaled
+from rigwatch_models.training.graph import Graph
 from rigwatch_models.training.splits import rows_by_code
 
 # Bounds the fit, which grows with the square of the rows, and the cost of scoring a window.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rigwatch_models.arrays import Doubles, Indices
-from rigwatch_models.training.classifiers.graph import Graph
+from rigwatch_models.training.graph import Graph
 from rigwatch_models.training.notes import SearchTable
 from rigwatch_models.training.splits import rows_by_code
 

@@ -9,9 +9,9 @@ from sklearn.neural_network import MLPClassifier
 
 from rigwatch_models.arrays import Doubles, Indices
 from rigwatch_models.training.classifiers.discriminants import two_sided
-from rigwatch_models.training.classifiers.graph import Graph
 from rigwatch_models.training.classifiers.model import Learner, Model, Rows
 from rigwatch_models.training.classifiers.preprocessing import scaled
+from rigwatch_models.training.graph import Graph
 
 # (inputs + 1, outputs) each; the last row is the bias.
 Layers = list[Doubles]

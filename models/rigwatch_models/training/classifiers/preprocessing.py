@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rigwatch_models.arrays import Doubles, Indices
-from rigwatch_models.training.classifiers.graph import Graph
 from rigwatch_models.training.classifiers.model import Learner, Model, Rows
 from rigwatch_models.training.classifiers.options import Transform
+from rigwatch_models.training.graph import Graph
 
 Scaling = Literal["standard", "range", "quartiles"]
 

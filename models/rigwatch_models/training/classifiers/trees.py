@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from sklearn.tree import DecisionTreeClassifier
 
 from rigwatch_models.arrays import Doubles, Indices
-from rigwatch_models.training.classifiers.graph import TREE_DOMAIN, Graph
 from rigwatch_models.training.classifiers.model import Learner, Model, Rows
+from rigwatch_models.training.graph import TREE_DOMAIN, Graph
 from rigwatch_models.training.splits import codes, rows_by_code
 
 # A fitted scikit-learn tree, and what each of its nodes adds to each class: (nodes, classes).

@@ -18,11 +18,11 @@ from rigwatch_models.errors import ModelError
 from rigwatch_models.training.classifiers import tuning
 from rigwatch_models.training.classifiers.aggregate import search_aggregates
 from rigwatch_models.training.classifiers.forest_search import plain_forest, wavelet_forest
-from rigwatch_models.training.classifiers.graph import Graph
 from rigwatch_models.training.classifiers.model import Choice, Rows, evenly
 from rigwatch_models.training.classifiers.network_search import search_networks
 from rigwatch_models.training.classifiers.options import ClassifierOptions, Criterion
 from rigwatch_models.training.classifiers.ranking import LearningProblem, Scorer
+from rigwatch_models.training.graph import Graph
 from rigwatch_models.training.splits import Column, codes
 
 __all__ = ["CLASSIFIERS", "Classifier", "ClassifierOptions", "make_classifier"]
