@@ -135,7 +135,7 @@ def _with_ten_labels(examples, seed):
     hidden = np.random.default_rng(seed).permuted(np.tile(np.arange(100) >= 10, (4, 1)), axis=1)
     hidden = hidden.ravel()
     few = replace(examples, labels=np.where(hidden, "", examples.labels))
-    answers = fit("ile-cskm", few, Options(seed)).predict(examples.take(hidden))
+    answers = fit("ile-cskm", few, Options(seed=seed)).predict(examples.take(hidden))
     return (answers.labels == examples.labels[hidden]).mean()
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from daq_service.datasets.loading import load_examples
 from daq_service.datasets.request import DatasetRequest
-from rigwatch_models.training.methods import default_front_end, fit
+from rigwatch_models.training.methods import METHODS, fit
 from tests.toy_machine import SPEEDS, STATES, WINDOW, write_campaign
 
 
@@ -19,7 +19,7 @@ def trained(campaign, tmp_path_factory):
 
     def train(method):
         if method not in folders:
-            request = DatasetRequest(default_front_end(method), where=("rpm!=720",), window=WINDOW)
+            request = DatasetRequest(METHODS[method].front_end, where=("rpm!=720",), window=WINDOW)
             folders[method] = tmp_path_factory.mktemp("bundles") / method
             fit(method, load_examples([campaign], request)).export(folders[method])
         return folders[method]

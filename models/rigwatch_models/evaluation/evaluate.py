@@ -40,15 +40,14 @@ def evaluate_method(
     """Each fold's model is made from its training side alone, as `rigwatch train` would make it."""
     # These bring in the training libraries, which measuring a bundle does without.
     from rigwatch_models.evaluation.plan import plan_folds
-    from rigwatch_models.training.methods import ONE_CLASS, default_front_end
+    from rigwatch_models.training.methods import find_method
 
-    default_front_end(method)
     healthy = None
-    if method in ONE_CLASS:
+    if find_method(method, options).detector:
         healthy = healthy_rows(examples, options)
         split = replace(split, levels=False)
     plan = plan_folds(examples, split, options.seed)
-    options = replace(options, hold_out=plan.column)
+    options = options.model_copy(update={"hold_out": plan.column})
     folds = [*plan.folds, *plan.level_folds]
     jobs = ((fold.name, examples.take(fold.train), examples.take(fold.test)) for fold in folds)
     outcomes = []

@@ -12,7 +12,7 @@ from rigwatch_models.arrays import Doubles, Floats, Indices
 from rigwatch_models.errors import ModelError
 from rigwatch_models.training.descent import descend, seeded
 from rigwatch_models.training.examples import Examples
-from rigwatch_models.training.graphs import build_graph
+from rigwatch_models.training.graph import Graph
 from rigwatch_models.training.options import OnProgress, Options
 from rigwatch_models.training.splits import rows_by_code
 
@@ -81,39 +81,20 @@ class ImageNetwork(nn.Module):
                 parameter.div_(temperature)
 
     def to_onnx(self) -> bytes:
-        lines = [
-            "mean = ReduceMean <axes = [1, 2, 3]> (features)",
-            "shape = Sub (features, mean)",
-            "centred = Sub (shape, profile)",
-            "x0 = Mul (centred, gain)",
-        ]
-        for i in range(len(KERNELS)):
-            lines += [
-                f"sum{i} = Conv <pads = [1, 1, 1, 1]> (x{i}, stack_{i}_weight, stack_{i}_bias)",
-                f"active{i} = Relu (sum{i})",
-                f"x{i + 1} = MaxPool <kernel_shape = [2, 2], strides = [2, 2]> (active{i})",
-            ]
-        lines += [
-            f"average = ReduceMean <axes = [3]> (x{len(KERNELS)})",
-            f"highest = ReduceMax <axes = [3]> (x{len(KERNELS)})",
-            "both = Concat <axis = 1> (average, highest)",
-            "flat = Flatten (both)",
-            "flat_mean = Flatten (mean)",
-            "level = Sub (flat_mean, usual_level)",
-            "bands = ReduceMean <axes = [3]> (x0)",
-            "flat_bands = Flatten (bands)",
-            "spectrum = Mul (flat_bands, spectrum_gain)",
-            "pooled = Concat <axis = 1> (flat, level, spectrum)",
-            "sums = Gemm <transB = 1> (pooled, hidden_weight, hidden_bias)",
-            "hidden = Relu (sums)",
-            "logits = Gemm <transB = 1> (hidden, head_weight, head_bias)",
-            "output = Softmax (logits)",
-        ]
-        tensors = {name.replace(".", "_"): value for name, value in self.state_dict().items()}
-        tensors |= {"profile": self.profile, "gain": self.gain, "usual_level": self.usual_level}
-        weights = {name: value.numpy() for name, value in tensors.items()}
-        weights["spectrum_gain"] = np.array(SPECTRUM_GAIN)
-        return build_graph(lines, self.shape, self.head.out_features, weights)
+        graph = Graph(np.float32)
+        op = graph.op
+        mean = op("ReduceMean", graph.features, axes=[1, 2, 3])
+        centred = op("Sub", op("Sub", graph.features, mean), self.profile.numpy())
+        x = scaled = op("Mul", centred, self.gain.numpy())
+        for layer in self.layers:
+            sums = op("Conv", x, *(p.detach().numpy() for p in layer.parameters()), pads=[1] * 4)
+            x = op("MaxPool", op("Relu", sums), kernel_shape=[2, 2], strides=[2, 2])
+        both = op("Concat", op("ReduceMean", x, axes=[3]), op("ReduceMax", x, axes=[3]), axis=1)
+        level = op("Sub", op("Flatten", mean), self.usual_level.numpy())
+        spectrum = op("Mul", op("Flatten", op("ReduceMean", scaled, axes=[3])), SPECTRUM_GAIN)
+        pooled = op("Concat", op("Flatten", both), level, spectrum, axis=1)
+        logits = graph.linear(op("Relu", graph.linear(pooled, self.hidden)), self.head)
+        return graph.finish(op("Softmax", logits), self.shape, self.head.out_features, "output")
 
 
 def fit_network(

@@ -1,24 +1,28 @@
-"""From examples to a fitted model, by the method's name."""
+"""The training methods, and the steps from examples to a fitted model."""
 
 import io
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rigwatch_models.arrays import Doubles, Floats
 from rigwatch_models.bundles.bundle import Bundle
-from rigwatch_models.bundles.network import Network
 from rigwatch_models.bundles.spec import FORMAT_VERSION, BundleSpec, Training
 from rigwatch_models.errors import ModelError
-from rigwatch_models.training.classifiers.classifier import CLASSIFIERS, make_classifier
+from rigwatch_models.training.classifiers import tuning
+from rigwatch_models.training.classifiers.aggregate import search_aggregates
+from rigwatch_models.training.classifiers.classifier import Classifier, Search
+from rigwatch_models.training.classifiers.forest_search import plain_forest, wavelet_forest
+from rigwatch_models.training.classifiers.network_search import search_networks
 from rigwatch_models.training.examples import Examples
 from rigwatch_models.training.fitted import Fitted
+from rigwatch_models.training.graph import checked_export
 from rigwatch_models.training.notes import SearchTable, percent
-from rigwatch_models.training.options import OnProgress, Options, silent
+from rigwatch_models.training.options import SETTINGS, Criterion, OnProgress, Options, silent
 from rigwatch_models.training.splits import Column, Fold
 from rigwatch_models.training.states import States, find_states, healthy_rows
 from rigwatch_models.training.temperature import fit_temperature
@@ -29,12 +33,9 @@ from rigwatch_models.training.thresholds import (
     operating_points,
 )
 
-__all__ = ["METHODS", "ONE_CLASS", "default_front_end", "fit", "healthy_rows"]
+if TYPE_CHECKING:
+    from rigwatch_models.training.one_class import Autoencoder, SupportVectors
 
-ONE_CLASS = ("esn-vae", "esn-svm")
-METHODS = ("wpd-dcnn", *ONE_CLASS, *CLASSIFIERS)
-
-EXPORT_TOLERANCE = 1e-3
 MIN_HEALTHY = 20
 MOST_FINGERPRINTS = 20_000
 MOST_FEATURES = 20_000
@@ -42,14 +43,65 @@ SURE = 0.85  # the mean confidence, on its own training data, under which a mode
 SURER = 0.1  # what that fit must gain to be kept
 
 
-def default_front_end(method: str) -> str:
-    if method not in METHODS:
-        near = get_close_matches(method, METHODS)
+@dataclass(frozen=True)
+class Method:
+    """A method has a `search` or a `detector`. The one with neither is the image network."""
+
+    search: Search | None = None  # finds a classifier of features held in memory
+    settings: tuple[str, ...] = ()  # the keys of `--set` that it reads
+    criterion: Criterion = "error"  # what its search compares by default
+    detector: "Callable[[Floats, int], Autoencoder | SupportVectors] | None" = None
+    front_end: str = "wavelet-energies"  # the default
+    uses_unlabelled: bool = False
+
+
+# These two import PyTorch when called. That takes seconds, and most methods do not need it.
+def _autoencoder(healthy: Floats, seed: int) -> "Autoencoder":
+    from rigwatch_models.training.one_class import Autoencoder
+
+    return Autoencoder(healthy, seed)
+
+
+def _support_vectors(healthy: Floats, seed: int) -> "SupportVectors":
+    from rigwatch_models.training.one_class import SupportVectors
+
+    return SupportVectors(healthy, seed)
+
+
+_BASIC = ("transform", "positive", "threshold")
+_RANKED = (*_BASIC, "criterion", "folds")
+METHODS = {
+    "wpd-dcnn": Method(front_end="wavelet-image"),
+    "esn-vae": Method(detector=_autoencoder, front_end="reservoir"),
+    "esn-svm": Method(detector=_support_vectors, front_end="reservoir"),
+    "wpd-forest": Method(wavelet_forest, (*_BASIC, "trees")),
+    "mlp": Method(tuning.mlp, (*_RANKED, "layers", "units")),
+    "pnn": Method(tuning.pnn, _RANKED),
+    "fda": Method(tuning.fda, _RANKED),
+    "forest": Method(plain_forest, (*_BASIC, "trees")),
+    "svm": Method(tuning.svm, _RANKED),
+    "aggregate": Method(search_aggregates, (*_RANKED, "rule", "members", "test_share"), "f"),
+    "mlp-search": Method(search_networks, (*_RANKED, "layers", "units", "trainer")),
+    "ile-cskm": Method(
+        tuning.ile_cskm, (*_RANKED, "neighbours", "pull", "labels_per_class"), uses_unlabelled=True
+    ),
+    # A recording's windows are right or wrong together, so over a few recordings the error count
+    # ranks different learners by chance. Log-loss also measures how narrowly each was right.
+    "auto": Method(tuning.auto, (*_RANKED, "trees", "members"), "log-loss"),
+}
+
+
+def find_method(name: str, options: Options) -> Method:
+    """Refuses an unknown name, and a setting that the method would ignore."""
+    if name not in METHODS:
+        near = get_close_matches(name, METHODS)
         remedy = f"did you mean {near[0]}?" if near else f"use one of {', '.join(METHODS)}"
-        raise ModelError(f"there is no method {method!r}; {remedy}")
-    if method in ONE_CLASS:
-        return "reservoir"
-    return "wavelet-image" if method == "wpd-dcnn" else "wavelet-energies"
+        raise ModelError(f"there is no method {name!r}; {remedy}")
+    read = METHODS[name].settings
+    if unread := options.model_fields_set.intersection(SETTINGS).difference(read):
+        remedy = f"it takes {', '.join(sorted(read))}" if read else "leave it out"
+        raise ModelError(f"--set {min(unread)} does not apply to {name}; {remedy}")
+    return METHODS[name]
 
 
 def fit(
@@ -57,11 +109,9 @@ def fit(
 ) -> Fitted:
     """Everything, thresholds and calibration included, comes from `examples` alone."""
     options = options or Options()
-    default_front_end(method)
-    if method not in CLASSIFIERS and (given := options.classifier.model_fields_set):
-        raise ModelError(f"--set {min(given)} means nothing to {method}; leave it out")
+    traits = find_method(method, options)
     width = examples.feature_store.width
-    if method != "wpd-dcnn" and width > MOST_FEATURES:
+    if (traits.search or traits.detector) and width > MOST_FEATURES:
         raise ModelError(
             f"{width} features are over {method}'s limit of {MOST_FEATURES}; "
             "use fewer channels or columns, or another --front-end"
@@ -70,7 +120,7 @@ def fit(
     examples = examples.take(examples.labels != "")
     if not len(examples):
         raise ModelError("no example has a label; label a few of each class")
-    if method in ONE_CLASS:
+    if traits.detector:
         healthy = examples.take(healthy_rows(examples, options))
         return _fit_detector(method, healthy, options, progress)
 
@@ -119,10 +169,11 @@ def _fit_classifier(
 ) -> Fitted:
     """Validation holds out `points`, or without them whole recordings."""
     folds = held_out_folds(examples, states.targets, points, options)
-    if method == "wpd-dcnn":
+    traits = METHODS[method]
+    if traits.search is None:
         network, scores = _fit_dcnn(examples, states, folds, options, progress)
         return Fitted(_classifier(method, examples, states, folds, options, network, scores))
-    classifier = make_classifier(method, options.classifier, options.seed).fit(
+    classifier = Classifier(traits.search, traits.criterion, options).fit(
         examples.features,
         states.targets,
         examples.groups,
@@ -131,8 +182,7 @@ def _fit_classifier(
         unlabelled=unlabelled.features,
         classes=states.labels,
     )
-    network = classifier.to_onnx().SerializeToString()
-    bundle = _classifier(method, examples, states, folds, options, network, {})
+    bundle = _classifier(method, examples, states, folds, options, classifier.to_onnx(), {})
     progress(1.0)
     return Fitted(bundle, classifier.chosen, classifier.notes, classifier)
 
@@ -154,18 +204,17 @@ def _fit_dcnn(
     network.apply_temperature(fit_temperature(held_out, targets[fold.test]))
     right = np.array(states.labels)[held_out.argmax(axis=1)] == examples.labels[fold.test]
     scores = {"validation_accuracy": round(float(right.mean()), 4)}
-    return _agreeing(network.to_onnx(), network.probabilities, examples), scores
+    return _checked(network.to_onnx(), network.probabilities, examples), scores
 
 
 def _fit_detector(method: str, healthy: Examples, options: Options, progress: OnProgress) -> Fitted:
-    from rigwatch_models.training.one_class import Autoencoder, SupportVectors
-
     if len(healthy) < MIN_HEALTHY:
         raise ModelError(
             f"{len(healthy)} healthy example(s) are too few to set a threshold; give "
             f"{MIN_HEALTHY} or more, by adding recordings or with a shorter --window"
         )
-    detector = Autoencoder if method == "esn-vae" else SupportVectors
+    detector = METHODS[method].detector
+    assert detector is not None
     features, held_out = healthy.features, []
     points = operating_points(healthy, options)
     folds = held_out_folds(healthy, np.zeros(len(healthy), np.intp), points, options)
@@ -174,7 +223,7 @@ def _fit_detector(method: str, healthy: Examples, options: Options, progress: On
         progress(1 / (len(folds) + 1))
     final, threshold = detector(features, options.seed), limit_over(held_out)
     false_alarms = float((np.concatenate(held_out) > threshold).mean())
-    files = {"model.onnx": _agreeing(final.to_onnx(), final.scores, healthy)}
+    files = {"model.onnx": _checked(final.to_onnx(), final.scores, healthy)}
     keys = {
         "output": "anomaly_score",
         "anomaly_threshold": threshold,
@@ -183,18 +232,9 @@ def _fit_detector(method: str, healthy: Examples, options: Options, progress: On
     return Fitted(_bundle(method, healthy, options, files, keys))
 
 
-def _agreeing(network: bytes, trained: Callable[[Floats], Doubles], examples: Examples) -> bytes:
-    """`network`, once ONNX Runtime has given the trained model's answers with it."""
-    x = examples.take(slice(None, None, 1 + len(examples) // 64)).features
-    x = np.vstack([x, (x + x[::-1]) / 2])  # rows in between are where a fault would show
-    expected = trained(x).reshape(len(x), -1)
-    found = Network(network, examples.front_end.shape, None)(x)
-    if not (gap := np.max(abs(found - expected) / np.maximum(1, expected))) <= EXPORT_TOLERANCE:
-        raise ModelError(
-            f"the exported model differs from the trained one by {gap:.2g}; "
-            "train with another --seed or --method"
-        )
-    return network
+def _checked(network: bytes, trained: Callable[[Floats], Doubles], examples: Examples) -> bytes:
+    sample = examples.take(slice(None, None, 1 + len(examples) // 64)).features
+    return checked_export(network, trained, sample, examples.front_end.shape)
 
 
 def _classifier(

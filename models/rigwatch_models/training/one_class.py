@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from rigwatch_models.arrays import Doubles, Floats
 from rigwatch_models.training.descent import descend, seeded
-from rigwatch_models.training.graphs import build_graph
+from rigwatch_models.training.graph import Graph
 
 LATENT = 20
 HIDDEN = 64
@@ -39,11 +39,8 @@ class Whitening:
     def __call__(self, x: Floats) -> Floats:
         return (x - self.mean) @ self.matrix
 
-    def graph(self, lines: list[str], weights: dict[str, Floats]) -> bytes:
-        """`lines` lead from `white` to `output`."""
-        first = ["centred = Sub (features, mean)", "white = MatMul (centred, whitening)"]
-        weights = {"mean": self.mean, "whitening": self.matrix, **weights}
-        return build_graph(first + lines, self.mean.shape, 1, weights)
+    def emit(self, graph: Graph) -> str:
+        return graph.op("MatMul", graph.op("Sub", graph.features, self.mean), self.matrix)
 
 
 class Autoencoder(nn.Module):
@@ -86,32 +83,16 @@ class Autoencoder(nn.Module):
             return self._cost(torch.from_numpy(self.whitening(x)), drawn=False).double().numpy()
 
     def to_onnx(self) -> bytes:
-        def linear(layer: str, source: str) -> str:
-            return f"{layer} = Gemm <transB = 1> ({source}, {layer}_weight, {layer}_bias)"
-
-        lines = [
-            linear("encoder", "white"),
-            "hidden = Tanh (encoder)",
-            linear("centre", "hidden"),
-            linear("log_variance", "hidden"),
-            linear("decoder", "centre"),
-            "decoded = Tanh (decoder)",
-            linear("rebuild", "decoded"),
-            "miss = Sub (white, rebuild)",
-            "noise = Exp (log_noise)",
-            "error = Div (miss, noise)",
-            "both = Concat <axis = 1> (error, centre)",
-            "squares = ReduceSumSquare <axes = [1]> (both)",
-            "variance = Exp (log_variance)",
-            "excess = Sub (variance, log_variance)",
-            "terms = Sub (excess, one)",
-            "spread = ReduceL1 <axes = [1]> (terms)",
-            "twice = Add (squares, spread)",
-            "output = Mul (twice, half)",
-        ]
-        weights = {key.replace(".", "_"): value.numpy() for key, value in self.state_dict().items()}
-        constants = {"one": np.ones(1, np.float32), "half": np.full(1, 0.5, np.float32)}
-        return self.whitening.graph(lines, weights | constants)
+        graph = Graph(np.float32)
+        op, linear, white = graph.op, graph.linear, self.whitening.emit(graph)
+        hidden = op("Tanh", linear(white, self.encoder))
+        centre, log_variance = linear(hidden, self.centre), linear(hidden, self.log_variance)
+        rebuilt = linear(op("Tanh", linear(centre, self.decoder)), self.rebuild)
+        error = op("Div", op("Sub", white, rebuilt), op("Exp", self.log_noise.detach().numpy()))
+        squares = op("ReduceSumSquare", op("Concat", error, centre, axis=1), axes=[1])
+        terms = op("Sub", op("Sub", op("Exp", log_variance), log_variance), 1.0)
+        cost = op("Mul", op("Add", squares, op("ReduceL1", terms, axes=[1])), 0.5)
+        return graph.finish(cost, self.whitening.mean.shape, 1, "output")
 
 
 class SupportVectors:
@@ -134,16 +115,10 @@ class SupportVectors:
         return np.asarray(-logsumexp(self._log_weights - self._gamma * squares, axis=1))
 
     def to_onnx(self) -> bytes:
-        lines = [
-            "cross = Gemm <transB = 1> (white, vectors, offsets)",
-            "nearness = ReduceLogSumExp <axes = [1]> (cross)",
-            "square = ReduceSumSquare <axes = [1]> (white)",
-            "distance = Mul (square, gamma)",
-            "output = Sub (distance, nearness)",
-        ]
-        weights = {
-            "vectors": 2 * self._gamma * self._vectors,
-            "offsets": self._log_weights - self._gamma * (self._vectors**2).sum(axis=1),
-            "gamma": np.full(1, self._gamma),
-        }
-        return self.whitening.graph(lines, weights)
+        graph = Graph(np.float32)
+        op, white = graph.op, self.whitening.emit(graph)
+        offsets = self._log_weights - self._gamma * (self._vectors**2).sum(axis=1)
+        cross = op("Gemm", white, 2 * self._gamma * self._vectors, offsets, transB=1)
+        distance = op("Mul", op("ReduceSumSquare", white, axes=[1]), float(self._gamma))
+        score = op("Sub", distance, op("ReduceLogSumExp", cross, axes=[1]))
+        return graph.finish(score, self.whitening.mean.shape, 1, "output")

@@ -6,13 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rigwatch_models.errors import ModelError
-from rigwatch_models.training.classifiers.classifier import (
-    CLASSIFIERS,
-    ClassifierOptions,
-    make_classifier,
-)
+from rigwatch_models.training.classifiers.classifier import Classifier
 from rigwatch_models.training.graph import Graph
+from rigwatch_models.training.methods import METHODS, find_method
+from rigwatch_models.training.options import Options
 
+CLASSIFIERS = [name for name, method in METHODS.items() if method.search]
 NAMES = [f"{wavelet}_{band:02}" for wavelet in ("db7", "sym3") for band in range(4)]
 QUICK = {"mlp-search": {"layers": 2, "units": 5, "folds": 3}, "aggregate": {"folds": 2}}
 
@@ -25,16 +24,22 @@ def energies(classes, rows, seed, gap=4.0):
     return (1e-4 * np.exp(logs)).astype(np.float32), labels
 
 
+def make_classifier(name, seed=0, **settings):
+    options = Options(seed=seed).with_settings(settings)
+    method = find_method(name, options)
+    return Classifier(method.search, method.criterion, options)
+
+
 def fitted(name, x, labels, groups=None, seed=0, names=NAMES, classes=None, **settings):
-    options = ClassifierOptions.parse(QUICK.get(name, {}) | settings)
+    classifier = make_classifier(name, seed, **QUICK.get(name, {}) | settings)
     groups = np.arange(len(x)) if groups is None else groups
-    return make_classifier(name, options, seed).fit(x, labels, groups, names, classes=classes)
+    return classifier.fit(x, labels, groups, names, classes=classes)
 
 
 def in_onnx_runtime(classifier, x):
     exported = classifier.to_onnx()
     onnx.checker.check_model(exported, full_check=True)
-    session = onnxruntime.InferenceSession(exported.SerializeToString())
+    session = onnxruntime.InferenceSession(exported)
     return session.run(["probabilities"], {"features": x})[0]
 
 
@@ -92,7 +97,7 @@ def test_auto_keeps_the_head_of_its_ranking_and_finds_a_curved_boundary():
 
 def test_auto_keeps_the_mean_when_two_operating_points_are_all_it_has():
     x, labels = energies(3, 60, seed=1)
-    classifier = make_classifier("auto", ClassifierOptions(trees=15))
+    classifier = make_classifier("auto", trees=15)
     classifier.fit(x, labels, np.arange(60), NAMES, conditions=np.arange(60) // 30)
     assert classifier.chosen.startswith("mean of ")
     assert classifier.chosen.count(";") == 4
@@ -157,7 +162,8 @@ def test_an_export_that_differs_is_refused(monkeypatch):
     [
         ("aggregate", {"rul": "vote"}, "did you mean rule"),
         ("aggregate", {"rule": "most"}, "'mean', 'median' or 'vote'"),
-        ("fda", {"rule": "vote"}, "means nothing to fda"),
+        ("fda", {"rule": "vote"}, "does not apply to fda"),
+        ("fda", {"pretrain": "false"}, "unknown key"),
         ("fda", {"threshold": "nan"}, "finite"),
         ("fda", {"threshold": "0.3"}, "needs two classes"),
     ],

@@ -12,13 +12,13 @@ from sklearn.neighbors import kneighbors_graph
 
 from rigwatch_models.bundles.network import Network
 from rigwatch_models.training.classifiers.aggregate import combine, members
-from rigwatch_models.training.classifiers.classifier import ClassifierOptions, make_classifier
 from rigwatch_models.training.classifiers.discriminants import fisher
 from rigwatch_models.training.classifiers.eigenmaps import UNLABELLED, cluster, hide_labels
 from rigwatch_models.training.classifiers.model import Rows
 from rigwatch_models.training.classifiers.network import Objective
 from rigwatch_models.training.classifiers.trainers import TRAINERS, stopped_early
 from rigwatch_models.training.graph import Graph
+from tests.models.training.test_classifiers import make_classifier
 
 
 def blobs(classes, rows, features=4):
@@ -37,8 +37,8 @@ def test_each_of_the_eleven_members_learns_and_exports(name, classes):
     expected = softmax(model.logits(rows.x[150:]), axis=1)
     assert (expected.argmax(axis=1) == rows.labels[150:]).mean() > 0.72
     graph = Graph()
-    exported = graph.finish(graph.op("Softmax", model.emit(graph, graph.features)), 4, classes)
-    found = Network(exported.SerializeToString(), (4,), None)(rows.x[150:].astype(np.float32))
+    exported = graph.finish(graph.op("Softmax", model.emit(graph, graph.features)), (4,), classes)
+    found = Network(exported, (4,), None)(rows.x[150:].astype(np.float32))
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
@@ -52,7 +52,7 @@ def test_the_three_rules(rule, expected):
 @pytest.mark.parametrize("rule", ["mean", "median", "vote"])
 def test_an_aggregate_keeps_its_rule_and_is_reported_on_unseen_rows(rule):
     rows = blobs(2, 200)
-    classifier = make_classifier("aggregate", ClassifierOptions(rule=rule, folds=2))
+    classifier = make_classifier("aggregate", rule=rule, folds=2)
     classifier.fit(rows.x, rows.labels, rows.groups).to_onnx()
     search, unseen = classifier.notes
     assert classifier.chosen.startswith(f"{rule} of ")
@@ -127,7 +127,7 @@ def test_training_stops_after_six_bad_epochs_with_the_best_weights():
 
 def test_the_network_search_covers_depths_widths_and_trainers():
     rows = blobs(2, 40)
-    classifier = make_classifier("mlp-search", ClassifierOptions(folds=2))
+    classifier = make_classifier("mlp-search", folds=2)
     screened, best = classifier.fit(rows.x, rows.labels, rows.groups).notes
     names = {row[0] for row in screened.rows}
     assert names > {

@@ -15,7 +15,6 @@ from rigwatch_models.training.classifiers.discriminants import fisher, logistic,
 from rigwatch_models.training.classifiers.kernels import parzen, support_vectors
 from rigwatch_models.training.classifiers.model import Choice, Learner, Model, Rows
 from rigwatch_models.training.classifiers.network import perceptron
-from rigwatch_models.training.classifiers.options import CombinationRule
 from rigwatch_models.training.classifiers.preprocessing import transformed, useful_transforms
 from rigwatch_models.training.classifiers.ranking import (
     FIGURES,
@@ -26,6 +25,7 @@ from rigwatch_models.training.classifiers.ranking import (
 from rigwatch_models.training.classifiers.trees import forest
 from rigwatch_models.training.graph import Graph
 from rigwatch_models.training.notes import SearchTable
+from rigwatch_models.training.options import CombinationRule
 from rigwatch_models.training.splits import random_folds
 
 VOTE_FLOOR = 0.1
@@ -104,28 +104,32 @@ def _combined(rule: CombinationRule, models: Sequence[Model], positive: int | No
     return Model(logits, emit)
 
 
-def search_aggregates(task: LearningProblem) -> Choice:
-    rows, options, judge = task.rows, task.options, task.judge
+def search_aggregates(problem: LearningProblem) -> Choice:
+    rows, options, scorer = problem.rows, problem.options, problem.scorer
     searched, unseen = rows, np.arange(0)
     if options.test_share:
         (split,) = random_folds(rows.labels, rows.groups, options.test_share, 1, rows.seed)
         # The search needs each class, in two rows at least.
         if np.bincount(rows.labels[split.train], minlength=rows.classes).min() > 1:
             searched, unseen = rows.take(split.train), split.test
-    ranking = Ranking(replace(task, rows=searched))
+    ranking = Ranking(replace(problem, rows=searched))
     transform = options.transform or useful_transforms(rows)[0]
     for name, learner in members(rows.x.shape[1]).items():
         ranking.add(name, transformed(transform, learner))
     singles = ranking.ranked()
     rules = (options.rule,) if options.rule else get_args(CombinationRule)
     for rule in rules:
-        enter_combination(ranking, rule, _best_team(task, ranking, rule, singles), judge.positive)
+        enter_combination(
+            ranking, rule, _best_team(problem, ranking, rule, singles), scorer.positive
+        )
     winner = next(entry for entry in ranking.ranked() if entry.name.startswith(rules))
     subsets = sum(comb(len(singles), size + 1) for size in range(options.members or len(singles)))
     notes = [ranking.note(f"Members, and the best of {subsets} subsets for each rule")]
     if len(unseen):
         cells = [
-            judge.cells(rows.labels[unseen], softmax(entry.fit(searched).logits(rows.x[unseen]), 1))
+            scorer.cells(
+                rows.labels[unseen], softmax(entry.fit(searched).logits(rows.x[unseen]), 1)
+            )
             for entry in (winner, singles[0])
         ]
         notes.append(
@@ -139,17 +143,17 @@ def search_aggregates(task: LearningProblem) -> Choice:
 
 
 def _best_team(
-    task: LearningProblem, ranking: Ranking, rule: CombinationRule, singles: list[Candidate]
+    problem: LearningProblem, ranking: Ranking, rule: CombinationRule, singles: list[Candidate]
 ) -> list[Candidate]:
     """Of equally good subsets, the smallest with the least squared error of its probabilities."""
     labels, stacked = ranking.labels, np.array([entry.probabilities for entry in singles])
     wanted = np.eye(stacked.shape[2])[labels]
 
     def loss(subset: tuple[int, ...]) -> tuple[float, float]:
-        combined = combine(rule, stacked[list(subset)], task.judge.positive)
+        combined = combine(rule, stacked[list(subset)], problem.scorer.positive)
         squared = float(((combined - wanted) ** 2).mean())
-        return round(task.judge.loss(labels, combined), 9), round(squared, 4)
+        return round(problem.scorer.loss(labels, combined), 9), round(squared, 4)
 
-    sizes = range(1, (task.options.members or len(singles)) + 1)
+    sizes = range(1, (problem.options.members or len(singles)) + 1)
     subsets = (subset for size in sizes for subset in combinations(range(len(singles)), size))
     return [singles[member] for member in min(subsets, key=loss)]

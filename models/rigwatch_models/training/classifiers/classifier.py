@@ -1,4 +1,4 @@
-"""The classifiers by name, behind one interface."""
+"""Runs the search of one classifier method, and holds the model that it chose."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -6,8 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import onnx
-import onnxruntime
 from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn import config_context
@@ -15,41 +13,14 @@ from sklearn.exceptions import ConvergenceWarning
 
 from rigwatch_models.arrays import Doubles, Indices
 from rigwatch_models.errors import ModelError
-from rigwatch_models.training.classifiers import tuning
-from rigwatch_models.training.classifiers.aggregate import search_aggregates
-from rigwatch_models.training.classifiers.forest_search import plain_forest, wavelet_forest
 from rigwatch_models.training.classifiers.model import Choice, Rows, evenly
-from rigwatch_models.training.classifiers.network_search import search_networks
-from rigwatch_models.training.classifiers.options import ClassifierOptions, Criterion
 from rigwatch_models.training.classifiers.ranking import LearningProblem, Scorer
-from rigwatch_models.training.graph import Graph
+from rigwatch_models.training.graph import Graph, checked_export
+from rigwatch_models.training.options import Criterion, Options
 from rigwatch_models.training.splits import Column, codes
 
-__all__ = ["CLASSIFIERS", "Classifier", "ClassifierOptions", "make_classifier"]
+Search = Callable[[LearningProblem], Choice]
 
-_SIDES = {"transform", "positive", "threshold"}
-_RANKED = _SIDES | {"criterion", "folds"}
-
-# The method, and the options that it reads.
-CLASSIFIERS: dict[str, tuple[Callable[[LearningProblem], Choice], set[str]]] = {
-    "wpd-forest": (wavelet_forest, _SIDES | {"trees"}),
-    "mlp": (tuning.mlp, _RANKED | {"layers", "units"}),
-    "pnn": (tuning.pnn, _RANKED),
-    "fda": (tuning.fda, _RANKED),
-    "forest": (plain_forest, _SIDES | {"trees"}),
-    "svm": (tuning.svm, _RANKED),
-    "aggregate": (search_aggregates, _RANKED | {"rule", "members", "test_share"}),
-    "mlp-search": (search_networks, _RANKED | {"layers", "units", "trainer"}),
-    "ile-cskm": (tuning.ile_cskm, _RANKED | {"neighbours", "pull", "labels_per_class"}),
-    "auto": (tuning.auto, _RANKED | {"trees", "members"}),
-}
-
-# A recording's windows are right or wrong together, so an error count over a few recordings is a
-# coin toss between unlike learners. Log-loss also sees how narrowly each was right.
-_CRITERIA: dict[str, Criterion] = {"aggregate": "f", "auto": "log-loss"}
-
-EXPORT_TOLERANCE = 1e-3
-MOST_CLASSES = 200
 # Rows scored at a time: kernel methods hold a matrix of these by their stored rows.
 _BATCH = 1024
 # Of more features than this, neighbours share one measure of importance.
@@ -57,8 +28,10 @@ _PROBES = 320
 
 
 class Classifier:
-    def __init__(self, name: str, options: ClassifierOptions, seed: int) -> None:
-        self._name, self._options, self._seed = name, options, seed
+    def __init__(self, search: Search, criterion: Criterion, options: Options) -> None:
+        """`criterion` applies unless the options name another."""
+        self._search, self._options = search, options
+        self._criterion = options.criterion or criterion
 
     def fit(
         self,
@@ -83,24 +56,23 @@ class Classifier:
             None if conditions is None else codes(conditions),
             tuple(names or map(str, range(x.shape[1]))),
             x[:0] if unlabelled is None else _widened(unlabelled),
-            self._seed % 2**32,
+            self._options.seed % 2**32,
         )
         classes = list(classes or map(str, range(rows.classes)))
-        _check(rows, classes)
-        criterion = self._options.criterion or _CRITERIA.get(self._name, "error")
-        judge = Scorer(criterion, self._positive(rows, classes), self._options.threshold)
+        _check(rows)
+        scorer = Scorer(self._criterion, self._positive(rows, classes), self._options.threshold)
         # Checking its arguments costs scikit-learn more than growing a small tree.
         with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
             # Iterations are capped on purpose, and validation judges the result.
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", "The number of unique classes")
-            choice = CLASSIFIERS[self._name][0](LearningProblem(rows, self._options, judge))
-        self._model = choice.model.shifted(judge.shift(rows.classes))
+            choice = self._search(LearningProblem(rows, self._options, scorer))
+        self._model = choice.model.shifted(scorer.shift(rows.classes))
         self._sample, self._classes = x[evenly(len(x), 256)], rows.classes
         self.notes = list(choice.notes)
         self.chosen = choice.description
-        if judge.positive is not None:
-            self.chosen += f"; the positive class is {classes[judge.positive]}"
+        if scorer.positive is not None:
+            self.chosen += f"; the positive class is {classes[scorer.positive]}"
         return self
 
     def probabilities(self, features: NDArray[Any]) -> Doubles:
@@ -132,21 +104,11 @@ class Classifier:
             found = moved.std(axis=2).mean(axis=1)[block]
         return found / (found.sum() or 1.0)
 
-    def to_onnx(self) -> onnx.ModelProto:
-        """`features` (n, features) to `probabilities` (n, classes), both float32."""
-        graph = Graph()
+    def to_onnx(self) -> bytes:
+        graph, shape = Graph(), self._sample.shape[1:]
         probabilities = graph.op("Softmax", self._model.emit(graph, graph.features), axis=1)
-        exported = graph.finish(probabilities, self._sample.shape[1], self._classes)
-        # Rows between two training rows reach the class boundaries, where a fault would show.
-        x = np.vstack([self._sample, (self._sample + self._sample[::-1]) / 2]).astype(np.float32)
-        session = onnxruntime.InferenceSession(exported.SerializeToString())
-        gap = np.abs(session.run(None, {"features": x})[0] - self.probabilities(x)).max()
-        if not gap <= EXPORT_TOLERANCE:
-            raise ModelError(
-                f"the exported {self._name} differs from the trained one by {gap:.2g} in "
-                "probability; train with another --seed or --method"
-            )
-        return exported
+        network = graph.finish(probabilities, shape, self._classes)
+        return checked_export(network, self.probabilities, self._sample, shape)
 
     def _positive(self, rows: Rows, classes: list[str]) -> int | None:
         wanted = self._options.positive
@@ -165,40 +127,22 @@ class Classifier:
         return classes.index(wanted)
 
 
-def make_classifier(
-    name: str, options: ClassifierOptions | None = None, seed: int = 0
-) -> Classifier:
-    if name not in CLASSIFIERS:
-        raise ModelError(f"there is no classifier {name}; use one of {', '.join(CLASSIFIERS)}")
-    options, read = options or ClassifierOptions(), CLASSIFIERS[name][1]
-    if unread := options.model_fields_set - read:
-        raise ModelError(
-            f"--set {min(unread)} means nothing to {name}, which takes {', '.join(sorted(read))}"
-        )
-    return Classifier(name, options, seed)
-
-
 def _widened(features: NDArray[Any]) -> Doubles:
     """The values as the exported model will get them: rounded to float32."""
     with np.errstate(over="ignore"):
         return np.asarray(features, dtype=np.float32).astype(np.float64)
 
 
-def _check(rows: Rows, classes: list[str]) -> None:
+def _check(rows: Rows) -> None:
     if not (finite := np.isfinite(np.vstack([rows.x, rows.unlabelled])).all(axis=0)).all():
         raise ModelError(
             f"the feature {rows.names[finite.argmin()]} is missing or infinite in some rows; "
             "mend or remove them"
         )
-    if rows.classes < 2:
+    if rows.classes == len(rows):
         raise ModelError(
-            f"a classifier needs two classes, and there is only {classes[0]}; add recordings of "
-            "another state, or learn this one alone with --method esn-vae"
-        )
-    if rows.classes > MOST_CLASSES or rows.classes == len(rows):
-        raise ModelError(
-            f"there are {rows.classes} classes in {len(rows)} rows; a classifier takes up to "
-            f"{MOST_CLASSES} and needs repeated examples, so check which column holds the label"
+            f"there are {rows.classes} classes in {len(rows)} rows; a classifier needs repeated "
+            "examples, so check which column holds the label"
         )
     if not np.ptp(rows.x, axis=0).any():
         raise ModelError("all rows have the same features; check the channel or the columns")

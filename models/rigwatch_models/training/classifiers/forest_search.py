@@ -16,7 +16,6 @@ import numpy as np
 from rigwatch_models.arrays import Indices
 from rigwatch_models.training.classifiers.calibration import calibrate
 from rigwatch_models.training.classifiers.model import Choice, Model, Rows
-from rigwatch_models.training.classifiers.options import Transform
 from rigwatch_models.training.classifiers.preprocessing import (
     band_columns,
     on_columns,
@@ -26,6 +25,7 @@ from rigwatch_models.training.classifiers.preprocessing import (
 from rigwatch_models.training.classifiers.ranking import LearningProblem
 from rigwatch_models.training.classifiers.trees import Forest, Splitter, usual_per_split
 from rigwatch_models.training.notes import SearchTable, percent
+from rigwatch_models.training.options import Transform
 
 SIZES = (15, 30, 60, 125, 250, 500, 1000)
 SEARCH_ROWS = 1000
@@ -41,17 +41,19 @@ MOST_WAVELETS = 5
 Planter = Callable[[Indices, int | None], Forest]
 
 
-def plain_forest(task: LearningProblem) -> Choice:
-    trees = task.options.trees or 300
-    learn = transformed(task.options.transform or "none", lambda rows: _final(Forest(rows), trees))
-    return Choice(learn(task.rows), f"random forest of {trees} trees")
+def plain_forest(problem: LearningProblem) -> Choice:
+    trees = problem.options.trees or 300
+    learn = transformed(
+        problem.options.transform or "none", lambda rows: _final(Forest(rows), trees)
+    )
+    return Choice(learn(problem.rows), f"random forest of {trees} trees")
 
 
-def wavelet_forest(task: LearningProblem) -> Choice:
+def wavelet_forest(problem: LearningProblem) -> Choice:
     """Without columns named as wavelet bands, the search starts from all features."""
     descriptions: list[str] = []
     notes: list[SearchTable] = []
-    transform, splitter = _choose_kind(task, notes)
+    transform, splitter = _choose_kind(problem, notes)
 
     def learn(all_rows: Rows) -> Model:
         rows = all_rows.thinned(SEARCH_ROWS)
@@ -61,7 +63,7 @@ def wavelet_forest(task: LearningProblem) -> Choice:
 
         wavelets, columns = _choose_wavelets(plant, rows.names, notes)
         columns = _choose_features(plant, columns, notes)
-        per_split, trees = _choose_size(plant, columns, task.options.trees, notes)
+        per_split, trees = _choose_size(plant, columns, problem.options.trees, notes)
         descriptions.append(
             f"{trees} trees on {len(columns)} features of {wavelets}, {per_split} per split, "
             f"transform {transform}, {splitter} thresholds"
@@ -69,7 +71,7 @@ def wavelet_forest(task: LearningProblem) -> Choice:
         final = on_columns(columns, lambda kept: _final(Forest(kept, per_split, splitter), trees))
         return final(all_rows)
 
-    model = transformed(transform, learn)(task.rows)
+    model = transformed(transform, learn)(problem.rows)
     return Choice(model, descriptions[0], tuple(notes))
 
 
@@ -78,9 +80,9 @@ def _final(forest: Forest, trees: int) -> Model:
     return calibration.applied_to(forest.model_for_use(trees))
 
 
-def _choose_kind(task: LearningProblem, notes: list[SearchTable]) -> tuple[Transform, Splitter]:
+def _choose_kind(problem: LearningProblem, notes: list[SearchTable]) -> tuple[Transform, Splitter]:
     """Absolute or relative energies, and which thresholds. Ties go to the published forest."""
-    rows, chosen = task.rows.thinned(SEARCH_ROWS), task.options.transform
+    rows, chosen = problem.rows.thinned(SEARCH_ROWS), problem.options.transform
     errors: list[float] = []
 
     def attempt(splitter: Splitter, seen: Rows) -> Model:

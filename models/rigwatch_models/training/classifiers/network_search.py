@@ -7,10 +7,10 @@ sample; its best networks, and the widths around the very best, then go through 
 from itertools import product
 
 from rigwatch_models.training.classifiers.model import Choice
-from rigwatch_models.training.classifiers.options import Trainer
 from rigwatch_models.training.classifiers.preprocessing import transformed, useful_transforms
 from rigwatch_models.training.classifiers.ranking import Candidate, LearningProblem, Ranking
 from rigwatch_models.training.classifiers.trainers import TRAINERS, trained_network
+from rigwatch_models.training.options import Trainer
 
 LAYERS = (1, 2, 3, 4)
 UNITS = (5, 10, 15, 20)
@@ -21,9 +21,9 @@ FINAL_ROWS = 1000
 Design = tuple[int, int, Trainer]  # layers, units, trainer
 
 
-def search_networks(task: LearningProblem) -> Choice:
-    options = task.options
-    transform = options.transform or useful_transforms(task.rows)[0]
+def search_networks(problem: LearningProblem) -> Choice:
+    options = problem.options
+    transform = options.transform or useful_transforms(problem.rows)[0]
 
     def enter(ranking: Ranking, design: Design) -> Candidate:
         layers, units, trainer = design
@@ -39,7 +39,7 @@ def search_networks(task: LearningProblem) -> Choice:
     )
     notes = []
     if len(designs) > FINALISTS:
-        screening = Ranking(task, folds=3, limit=SCREENING_ROWS)
+        screening = Ranking(problem, folds=3, limit=SCREENING_ROWS)
         designs.sort(key=lambda design: enter(screening, design).loss)
         if options.units is None:
             layers, units, trainer = designs[0]
@@ -47,7 +47,7 @@ def search_networks(task: LearningProblem) -> Choice:
             designs += [(layers, width, trainer) for width in nearby if width != units]
             designs.sort(key=lambda design: enter(screening, design).loss)
         notes.append(screening.note("Networks screened"))
-    final = Ranking(task, folds=10, limit=FINAL_ROWS)
+    final = Ranking(problem, folds=10, limit=FINAL_ROWS)
     for design in designs[:FINALISTS]:
         enter(final, design)
     return final.choose("The best networks", notes)

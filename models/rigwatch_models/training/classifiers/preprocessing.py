@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from rigwatch_models.arrays import Doubles, Indices
 from rigwatch_models.training.classifiers.model import Learner, Model, Rows
-from rigwatch_models.training.classifiers.options import Transform
 from rigwatch_models.training.graph import Graph
+from rigwatch_models.training.options import Transform
 
 Scaling = Literal["standard", "range", "quartiles"]
 

@@ -10,9 +10,9 @@ from scipy.special import softmax
 from rigwatch_models.arrays import Doubles, Indices
 from rigwatch_models.training.classifiers.calibration import Calibration, calibrate
 from rigwatch_models.training.classifiers.model import Choice, Learner, Model, Rows
-from rigwatch_models.training.classifiers.options import ClassifierOptions, Criterion
 from rigwatch_models.training.metrics import f_measure, mean_auc
 from rigwatch_models.training.notes import SearchTable, decimal, percent
+from rigwatch_models.training.options import Criterion, Options
 from rigwatch_models.training.splits import Fold, validation_folds
 from rigwatch_models.training.temperature import cross_entropy
 
@@ -70,8 +70,8 @@ class LearningProblem:
     """What a method is given."""
 
     rows: Rows
-    options: ClassifierOptions
-    judge: Scorer
+    options: Options
+    scorer: Scorer
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,11 +87,11 @@ class Candidate:
 
 
 class Ranking:
-    def __init__(self, task: LearningProblem, folds: int = 5, limit: int = SEARCH_ROWS) -> None:
-        self._task = task
-        self._rows = rows = task.rows.thinned(limit)
+    def __init__(self, problem: LearningProblem, folds: int = 5, limit: int = SEARCH_ROWS) -> None:
+        self._problem = problem
+        self._rows = rows = problem.rows.thinned(limit)
         self.folds = validation_folds(
-            rows.labels, rows.groups, task.options.folds or folds, rows.seed, rows.conditions
+            rows.labels, rows.groups, problem.options.folds or folds, rows.seed, rows.conditions
         )
         self.entries: dict[str, Candidate] = {}
 
@@ -112,7 +112,7 @@ class Ranking:
         logits = calibration(logits)
         probabilities = softmax(logits, axis=1)
         loss = (
-            round(self._task.judge.loss(labels, probabilities), 9),
+            round(self._problem.scorer.loss(labels, probabilities), 9),
             cross_entropy(logits, labels),
         )
         self.entries[name] = Candidate(name, learner, calibration, probabilities, loss)
@@ -122,17 +122,17 @@ class Ranking:
         return sorted(self.entries.values(), key=lambda entry: entry.loss)
 
     def note(self, title: str) -> SearchTable:
-        judge, labels = self._task.judge, self.labels
+        scorer, labels = self._problem.scorer, self.labels
         folds = f"{len(self.folds)} grouped fold{'s' if len(self.folds) > 1 else ''}"
         return SearchTable(
-            f"{title}, by {judge.criterion} on {folds} of the training data",
+            f"{title}, by {scorer.criterion} on {folds} of the training data",
             ("candidate", *FIGURES),
-            tuple((each.name, *judge.cells(labels, each.probabilities)) for each in self.ranked()),
+            tuple((each.name, *scorer.cells(labels, each.probabilities)) for each in self.ranked()),
         )
 
     def choose(self, title: str, earlier: Sequence[SearchTable] = ()) -> Choice:
         best = self.ranked()[0]
-        return Choice(best.fit(self._task.rows), best.name, (*earlier, self.note(title)))
+        return Choice(best.fit(self._problem.rows), best.name, (*earlier, self.note(title)))
 
     def _validate(self, learner: Learner, fold: Fold) -> Doubles:
         train, x = self._rows.take(fold.train), self._rows.x[fold.test]

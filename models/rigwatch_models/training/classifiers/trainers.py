@@ -11,8 +11,8 @@ from scipy.linalg.lapack import dtrtri
 from rigwatch_models.arrays import Doubles
 from rigwatch_models.training.classifiers.model import Learner, Model, Rows
 from rigwatch_models.training.classifiers.network import Objective, network_model
-from rigwatch_models.training.classifiers.options import Trainer
 from rigwatch_models.training.classifiers.preprocessing import scaled
+from rigwatch_models.training.options import Trainer
 from rigwatch_models.training.splits import validation_folds
 
 PATIENCE = 6
