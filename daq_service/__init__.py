@@ -1,19 +1,44 @@
-"""rigwatch from Python: `open_run` reads a recorded run, `Client` talks to a running service."""
+"""rigwatch from Python. docs/python.md describes these names."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from daq_service.errors import InputError, OperationError
+
 if TYPE_CHECKING:
     from daq_service.client.connection import Client
+    from daq_service.operations.diagnosing import diagnose
+    from daq_service.operations.scoring import score
+    from daq_service.operations.training import evaluate, train
     from daq_service.recording.run import open_run
 
-__all__ = ["Client", "open_run"]
+__all__ = [
+    "Client",
+    "InputError",
+    "OperationError",
+    "diagnose",
+    "evaluate",
+    "open_run",
+    "score",
+    "train",
+]
 
 # Loaded on first use, so that `rigwatch stop` does not wait for NumPy.
-_HOMES = {"Client": "daq_service.client.connection", "open_run": "daq_service.recording.run"}
+_MODULES = {
+    "Client": "client.connection",
+    "open_run": "recording.run",
+    "diagnose": "operations.diagnosing",
+    "score": "operations.scoring",
+    "train": "operations.training",
+    "evaluate": "operations.training",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,20 +1,15 @@
-"""The options with which `train` and `evaluate` read a data set and fit a model."""
+"""The options that `train` and `evaluate` share, and how options become a job's keywords."""
 
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
+from typer import Option
 
-from daq_service.cli.options import positive
-from daq_service.errors import InputError
-from daq_service.operations.locating import RunLocator
-
-if TYPE_CHECKING:
-    from daq_service.datasets.request import DatasetRequest
-    from rigwatch_models.bundles.bundle import Bundle
-    from rigwatch_models.diagnostics.machine import Machine
-    from rigwatch_models.training.examples import Examples
-    from rigwatch_models.training.options import Options
+from daq_service.cli.options import Channels, Json, Rate, Rpm, Scale, Unit
+from daq_service.cli.output import printable
 
 Dataset = Annotated[
     list[Path],
@@ -26,117 +21,71 @@ METHOD_HELP = (
     "wpd-dcnn, wpd-forest, esn-vae, esn-svm, mlp, pnn, fda, forest, svm, aggregate, mlp-search, "
     "ile-cskm, or auto to compare classifiers."
 )
-LabelColumn = Annotated[
-    str | None, typer.Option("--label", metavar="COLUMN", help="The column to predict.")
-]
-Where = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--where", metavar="COLUMN=VALUE", help="Keep these rows: load=0,1 or speed!=600 or n<300."
-    ),
-]
-Ignore = Annotated[
-    list[str] | None,
-    typer.Option("--ignore", metavar="COLUMN", help="A table's column that is not a feature."),
-]
-FrontEnd = Annotated[
-    str | None,
-    typer.Option(
-        "--front-end",
-        metavar="NAME",
-        help="wavelet-energies, wavelet-image, reservoir, indicators, envelope, findings, gears, "
-        "currents, samples or table. The default suits the method.",
-    ),
-]
-Window = Annotated[
-    int | None, typer.Option(min=16, max=2**22, help="Samples in a window; 8192 if they fit.")
-]
-Hop = Annotated[
-    int | None, typer.Option(min=1, max=2**31, help="Samples from one window to the next.")
-]
-ModelRate = Annotated[
-    float | None,
-    typer.Option(
-        "--model-rate", metavar="HZ", callback=positive, help="Resample to this rate first."
-    ),
-]
-EachChannel = Annotated[
-    bool, typer.Option("--each-channel", help="Take each channel as an example of its own.")
-]
-Bearing = Annotated[
-    str | None, typer.Option(help="For --front-end envelope: 6205, or balls=9,ball_mm=...")
-]
-RigFile = Annotated[
-    Path | None, typer.Option("--rig", help="Take gears and bearings from this rig file.")
-]
-ReservoirUnits = Annotated[int, typer.Option(min=2, max=1000, help="The reservoir's size.")]
-Leak = Annotated[
-    float, typer.Option(max=1, callback=positive, help="The reservoir's leak; 1 is none.")
-]
-Seed = Annotated[
-    int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same model.")
-]
-Pretrain = Annotated[
-    bool, typer.Option(help="wpd-dcnn: start each layer as a denoising autoencoder.")
-]
-Healthy = Annotated[
-    list[str] | None,
-    typer.Option("--healthy", metavar="LABEL", help="esn-vae, esn-svm: the label to learn from."),
-]
-Settings = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="A classifier's setting, such as rule=median."),
-]
+_FRONT_END_HELP = (
+    "wavelet-energies, wavelet-image, reservoir, indicators, envelope, findings, gears, "
+    "currents, samples or table. The default suits the method."
+)
 
 
-def require_training() -> None:
-    from importlib.util import find_spec
+def _shared_options(
+    label: Annotated[str | None, Option(metavar="COLUMN", help="The column to predict.")] = None,
+    where: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN=VALUE", help="Keep these rows: load=0,1 or speed!=600 or n<300."),
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="A table's column that is not a feature.")
+    ] = None,
+    channel: Channels = None,
+    each_channel: Annotated[
+        bool, Option("--each-channel", help="Take each channel as an example of its own.")
+    ] = False,
+    rate: Rate = None,
+    unit: Unit = None,
+    scale: Scale = None,
+    rpm: Rpm = None,
+    front_end: Annotated[str | None, Option(metavar="NAME", help=_FRONT_END_HELP)] = None,
+    window: Annotated[int | None, Option(help="Samples in a window; 8192 if they fit.")] = None,
+    hop: Annotated[int | None, Option(help="Samples from one window to the next.")] = None,
+    model_rate: Annotated[
+        float | None, Option(metavar="HZ", help="Resample to this rate first.")
+    ] = None,
+    bearing: Annotated[
+        str | None, Option(help="For --front-end envelope: 6205, or balls=9,ball_mm=...")
+    ] = None,
+    rig: Annotated[Path | None, Option(help="Take gears and bearings from this rig file.")] = None,
+    reservoir_units: Annotated[int, Option(help="The reservoir's size, from 2 to 1000.")] = 32,
+    leak: Annotated[float, Option(help="The reservoir's leak, above 0; 1 is no leak.")] = 1.0,
+    pretrain: Annotated[
+        bool, Option(help="wpd-dcnn: start each layer as a denoising autoencoder.")
+    ] = True,
+    healthy: Annotated[
+        list[str] | None, Option(metavar="LABEL", help="esn-vae, esn-svm: the label to learn from.")
+    ] = None,
+    set: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=VALUE", help="A classifier's setting, such as rule=median."),
+    ] = None,
+    seed: Annotated[int, Option(help="The same seed gives the same model.")] = 0,
+    json: Json = False,
+) -> None:
+    """Only the signature is used."""
 
-    if absent := [name for name in ("torch", "sklearn", "onnx") if find_spec(name) is None]:
-        raise InputError(
-            f"this command needs {', '.join(absent)}; run: pip install 'rigwatch[train]'"
-        )
+
+def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows typer the shared options in place of the command's last parameter, `**shared`."""
+    *own, _ = inspect.signature(command).parameters.values()
+    shared = inspect.signature(_shared_options).parameters.values()
+    command.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+    return command
 
 
-def machine_of(bearing: str | None, rig: Path | None) -> "Machine | None":
-    if bearing is not None and rig is not None:
-        raise InputError("--bearing and --rig both describe the machine; give one")
-    if rig is not None:
-        from daq_service.settings.rig import load_rig
-
-        return load_rig(rig).machine
-    from rigwatch_models.diagnostics.machine import machine_with_bearing
-
-    return None if bearing is None else machine_with_bearing(bearing)
+def keywords(context: typer.Context, *omit: str) -> dict[str, Any]:
+    """The options that differ from their defaults, as keywords for the job."""
+    values = ((option, context.params[str(option.name)]) for option in context.command.params)
+    given = {str(option.name): value for option, value in values if value != option.default}
+    return {name: value for name, value in given.items() if name not in omit and value != ()}
 
 
-def fit_options(
-    seed: int,
-    pretrain: bool,
-    healthy: list[str] | None,
-    settings: list[str] | None,
-    hold_out: str | None = None,
-) -> "Options":
-    from rigwatch_models.training.classifiers.options import ClassifierOptions
-    from rigwatch_models.training.options import Options
-
-    pairs = {}
-    for setting in settings or ():
-        key, equals, value = setting.partition("=")
-        if not equals:
-            raise InputError(f"--set {setting}: write KEY=VALUE")
-        pairs[key.strip().replace("-", "_")] = value.strip()
-    return Options(seed, pretrain, tuple(healthy or ()), hold_out, ClassifierOptions.parse(pairs))
-
-
-def load(paths: list[Path], request: "DatasetRequest", like: "Bundle | None" = None) -> "Examples":
-    """Shows progress, and says on standard error what was left out."""
-    from daq_service.cli.output import printable, progress
-    from daq_service.datasets.loading import load_examples
-
-    paths = list(map(RunLocator(None, None).locate, paths))
-    with progress("Reading", 1.0) as advance:
-        examples = load_examples(paths, request, like, advance)
-    for remark in examples.remarks:
-        typer.echo(f"note: {printable(remark)}", err=True)
-    return examples
+def print_remark(remark: str) -> None:
+    typer.echo(f"note: {printable(remark)}", err=True)

@@ -1,33 +1,23 @@
 """`rigwatch diagnose`: findings and their evidence, with no model."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from daq_service.cli.options import Channels, DataDir, Json, Rate, Rpm, Scale, Unit, read_options
-from daq_service.errors import InputError
-from daq_service.operations.locating import RunLocator
-from daq_service.processes.atomic_files import check_output
+from daq_service.cli.dataset_options import keywords
+from daq_service.cli.options import Channels, DataDir, Json, Rate, Rpm, Scale, Unit
+from daq_service.cli.output import print_json, print_table, printable, progress
 
 if TYPE_CHECKING:
-    from rigwatch_models.diagnostics.machine import Machine
+    from daq_service.operations.diagnosing import Diagnosis
 
 app = typer.Typer()
-
-PLOT_FORMATS = (".png", ".svg", ".pdf")
-FAULTS = {
-    "inner": "inner race",
-    "outer": "outer race",
-    "ball": "rolling element",
-    "gear": "damaged tooth",
-    "rotor": "rotor bar",
-    "imbalance": "current imbalance",
-}
 
 
 @app.command("diagnose")
 def diagnose(
+    context: typer.Context,
     file: Annotated[Path, typer.Argument(metavar="FILE_OR_RUN")],
     rpm: Rpm = None,
     bearing: Annotated[
@@ -40,7 +30,7 @@ def diagnose(
     tachometer: Annotated[
         str | None, typer.Option(metavar="NAME", help="A channel that holds the shaft's pulses.")
     ] = None,
-    pulses_per_rev: Annotated[int, typer.Option(min=1, max=100_000, help="Its pulses a turn.")] = 1,
+    pulses_per_rev: Annotated[int, typer.Option(help="The tachometer's pulses per turn.")] = 1,
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw the spectra: .png, .svg or .pdf.")
     ] = None,
@@ -50,93 +40,33 @@ def diagnose(
     unit: Unit = None,
     scale: Scale = None,
     data: DataDir = None,
-    as_json: Json = False,
+    json: Json = False,
 ) -> None:
     """Name bearing, gear and motor faults in a file, a folder of snapshots or a run."""
-    from daq_service.cli.output import print_json, progress
-    from daq_service.formats.readers.reading import open_recording
-    from daq_service.recording.run import Run
-    from daq_service.scoring.diagnosis import WithTachometer, diagnose_recording
+    from daq_service.operations.diagnosing import check_plot, diagnose
 
     if plot:
-        _check_plot(plot, force)
-    machine = _machine(bearing, rig)
-    if channel and tachometer and tachometer not in channel:
-        channel = [*channel, tachometer]
-    options = read_options(channel, rate, unit, scale, rpm)
-    recording = open_recording(RunLocator(_whole(rig), data).locate(file), options)
-    if isinstance(recording, Run):
-        machine = machine or recording.machine()
-    read = WithTachometer(recording, tachometer, pulses_per_rev) if tachometer else recording
-    with progress("Diagnosing", None) as advance:
-        survey = diagnose_recording(read, machine, advance)
-    summary = survey.summary()
-    if as_json:
-        print_json(summary)
-    else:
-        _print(summary)
+        check_plot(plot, force)
+    # The findings are printed first, since they explain why a plot may be impossible.
+    diagnosis = diagnose(**keywords(context, "json", "plot"), progress=progress)
+    (print_json if json else _print)(diagnosis)
     if plot:
-        from daq_service.reports.diagnosis.plot import write_plot
-
-        if not survey.plotted_windows:
-            raise InputError(f"{file}: no accelerometer has a usable window; leave out --plot")
-        write_plot(survey, plot)
+        diagnosis.plot(plot, force)
         typer.echo(f"Wrote {plot}", err=True)
 
 
-def _check_plot(plot: Path, force: bool) -> None:
-    if plot.suffix.lower() not in PLOT_FORMATS:
-        raise InputError(f"{plot}: not a picture's name; end it in {', '.join(PLOT_FORMATS)}")
-    check_output(plot, force)
-
-
-def _whole(rig: Path | None) -> Path | None:
-    """A file with just a `machine` section says nothing of where the runs are."""
-    from daq_service.settings.yaml_tree import read_tree
-
-    return rig if rig and "name" in read_tree(rig).value() else None
-
-
-def _machine(bearing: str | None, rig: Path | None) -> "Machine | None":
-    from pydantic import BaseModel
-
-    from daq_service.cli.dataset_options import machine_of
-    from daq_service.settings.document import load_document
-    from rigwatch_models.diagnostics.machine import Machine
-
-    class Described(BaseModel):
-        """A rig file or just its `machine` section: the rest has no bearing on a diagnosis."""
-
-        machine: Machine
-
-    if rig and bearing is None:
-        return load_document(rig, Described).machine
-    return machine_of(bearing, rig)
-
-
-def _print(summary: dict[str, Any]) -> None:
-    from daq_service.cli.output import print_table, printable
+def _print(summary: "Diagnosis") -> None:
+    from daq_service.operations.diagnosing import finding_text
 
     for found in summary["findings"]:
-        since = found["first_file"] or f"{found['first_s']:.1f} s"
-        typer.echo(
-            printable(
-                f"{found['channel']}: {FAULTS.get(found['fault'], found['fault'])} "
-                f"({found['part']}), strength {found['strength']:.1f}, "
-                f"in {found['windows']} of {found['windows_judged']} windows from {since}"
-            )
-        )
+        typer.echo(printable(finding_text(found)))
         print_table(
             ("line", "order", "Hz", "height (dB)"), ([*line.values()] for line in found["evidence"])
         )
         typer.echo()
     channels = summary["channels"]
     if not summary["findings"]:
-        counts = (
-            c["windows"].get(kind, {}) for c in channels for kind in ("diagnostics", "currents")
-        )
-        judged = any(statuses.get("ok") for statuses in counts)
-        typer.echo("No finding.\n" if judged else "Nothing could be diagnosed.\n")
+        typer.echo(f"{summary.verdict}\n")
     # Three channels side by side still fit a terminal.
     for group in (channels[first : first + 3] for first in range(0, len(channels), 3)):
         rows = [

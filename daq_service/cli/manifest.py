@@ -1,30 +1,26 @@
 """`rigwatch manifest`."""
 
-import csv
-import io
-import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from daq_service.cli.options import Channels, Json, Rate, Rpm, Scale, Unit
+from daq_service.cli.options import Channels, Json, Rate, Rpm, Scale, Unit, read_options
 from daq_service.cli.output import print_json, printable
-from daq_service.processes.atomic_files import check_output
 
 app = typer.Typer()
 
 
 @app.command("manifest")
 def manifest(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The archive.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder of recordings.")],
     pattern: Annotated[
         str, typer.Option(help="The file names, such as 'R{repeat}F{speed}L{load}P{label}.mat'.")
     ],
     maps: Annotated[
         list[Path] | None,
         typer.Option(
-            "--map", metavar="TABLE", help="What a field's codes mean: columns speed,rpm, say."
+            "--map", metavar="TABLE", help="A table that decodes a field, such as speed to rpm."
         ),
     ] = None,
     out: Annotated[
@@ -39,38 +35,15 @@ def manifest(
     json: Json = False,
 ) -> None:
     """List an archive's files, with the fields in their names, for `train`."""
-    from daq_service.datasets.file_names import apply_map, list_archive
-    from daq_service.formats.delimited import spreadsheet_text
+    from daq_service.operations.manifests import make_manifest, manifest_text
 
-    if out is not None:
-        check_output(out, force)
-    listing = list_archive(folder, pattern)
-    for table in maps or ():
-        apply_map(listing.rows, table)
-    stated = {
-        "channel": ";".join(channel or ()),
-        "sample_rate_hz": rate,
-        "unit": unit,
-        "scale": scale,
-        "rpm": rpm,
-    }
-    same = {name: str(value) for name, value in stated.items() if value}
-    rows = [{**row, **same, **row} for row in listing.rows]
-    for row in rows:
-        # Standard output may be saved anywhere, so there the paths are absolute.
-        path = folder.resolve() / row["file"]
-        name = Path(os.path.relpath(path, out.resolve().parent) if out else path).as_posix()
-        row["file"] = name if spreadsheet_text(name) == name else f"./{name}"
-
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerows(map(spreadsheet_text, cells) for cells in (rows[0], *map(dict.values, rows)))
-    if out is not None:
-        out.write_text(text.getvalue(), encoding="utf-8")
+    read = read_options(channel, rate, unit, scale, rpm)
+    listing = make_manifest(folder, pattern, maps or (), read, out, force)
+    rows = listing.rows
     if json:
         print_json(rows)
     elif out is None:
-        typer.echo(printable(text.getvalue()), nl=False)
+        typer.echo(printable(manifest_text(rows)), nl=False)
     summary = f"{len(rows)} file(s) listed"
     if listing.skipped:
         summary += f"; {len(listing.skipped)} do not fit, such as {listing.skipped[0]}"

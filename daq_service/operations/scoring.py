@@ -1,27 +1,75 @@
-"""Adding a model's rows to runs that are already recorded."""
+"""`score`: a model's results for recordings, without the service."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import groupby
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, Unpack
 
 from daq_service.errors import InputError
 from daq_service.formats.readers.reading import ReadOptions, open_recording
+from daq_service.operations import arguments
+from daq_service.operations.arguments import Inputs, PathName, Progress, ReadKeywords, as_path
+from daq_service.operations.locating import RunLocator
 from daq_service.recording.run import is_run, open_run
 from daq_service.scoring.attachments import attach
 from daq_service.scoring.choosing import recording_tasks
-from daq_service.scoring.parallel import ScoringChunk
+from daq_service.scoring.parallel import ScoringChunk, divide, score_chunks
 from daq_service.scoring.results import Row, Scored
 from daq_service.scoring.tasks import bundle_tasks
 from daq_service.settings.bundles import load_bundle
-from daq_service.store.database import Store
+from daq_service.store.columns import estimate_fields
 
 
-def check_savable(chunks: Sequence[ScoringChunk]) -> None:
+class Scores(list[dict[str, Any]]):
+    """One dict for each window, as `rigwatch score --json` prints them."""
+
+    def __repr__(self) -> str:
+        answers = Counter(row["label"] or row["status"] for row in self).most_common()
+        return f"{len(self)} windows: " + ", ".join(f"{n} {answer}" for answer, n in answers)
+
+
+@arguments.job
+def score(
+    files: Inputs,
+    model: PathName,
+    *,
+    save: bool = False,
+    data: PathName | None = None,
+    rig: PathName | None = None,
+    cluster: str | None = None,
+    progress: Progress = arguments.no_progress,
+    on_row: Callable[[dict[str, Any]], None] | None = None,
+    **options: Unpack[ReadKeywords],
+) -> Scores:
+    """Scores files or runs with a bundle. With `on_row`, the rows go there and are not kept.
+
+    `options` are `channel`, `rate`, `unit`, `scale` and `rpm`, as for `rigwatch score`.
+    """
+    locator = RunLocator(as_path(rig) if rig else None, as_path(data) if data else None)
+    names = {path.absolute(): str(path) for path in map(locator.locate, arguments.as_paths(files))}
+    bundle = load_bundle(as_path(model)).folder.absolute()
+    chunks = divide(list(names), arguments.read_options(options), bundle)
+    scored: Iterator[tuple[ScoringChunk, list[Row]]]
+    scored = zip(chunks, score_chunks(chunks, cluster), strict=True)
+    if save:
+        _check_savable(chunks)
+        named = locator.rig.database_url if rig or data else None
+        scored = _saving(scored, {path: named or _database_url(locator, path) for path in names})
+    scores = Scores()
+    with progress("Scoring", len(chunks)) as advance:
+        for chunk, rows in scored:
+            for row in rows:
+                (on_row or scores.append)({"file": names[chunk.path], **estimate_fields(row)})
+            advance()
+    return scores
+
+
+def _check_savable(chunks: Sequence[ScoringChunk]) -> None:
     for path, options in {(chunk.path, chunk.options) for chunk in chunks}:
         if not is_run(path):
-            raise InputError(f"{path}: not a run, so --save has nowhere to add; `replay` makes one")
+            raise InputError(f"{path}: --save needs a run; make one with `rigwatch replay`")
         if open_run(path).live:
             raise InputError(f"{path}: still being recorded; add the model with `rigwatch reload`")
         if options != ReadOptions(channels=options.channels):
@@ -31,11 +79,12 @@ def check_savable(chunks: Sequence[ScoringChunk]) -> None:
             )
 
 
-def saving(
-    scored: Iterable[tuple[ScoringChunk, list[Row]]], database_urls: Mapping[Path, str | None]
+def _saving(
+    scored: Iterable[tuple[ScoringChunk, list[Row]]], urls: Mapping[Path, str]
 ) -> Iterator[tuple[ScoringChunk, list[Row]]]:
-    """Passes the rows on once they are stored, each run's in its own database."""
-    urls = {path: url or _no_database(path) for path, url in database_urls.items()}
+    """Stores each run's rows in that run's database, and then yields them."""
+    from daq_service.store.database import Store  # slow to import
+
     with ExitStack() as stack:
         stores: dict[str, Store] = {}
         for path, of_run in groupby(scored, key=lambda pair: pair[0].path):
@@ -57,7 +106,7 @@ def saving(
                     store.write([], [Scored(run.name, task.key, 0, run.extent(task.source)[1])])
 
 
-def _no_database(run_path: Path) -> NoReturn:
-    raise InputError(
-        f"{run_path}: no rigwatch.db in {run_path.parent.parent}; give --rig or --data"
-    )
+def _database_url(locator: RunLocator, run: Path) -> str:
+    if url := locator.database_of(run, create=True):
+        return url
+    raise InputError(f"{run}: no rigwatch.db in {run.parent.parent}; give --rig or --data")

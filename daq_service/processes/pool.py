@@ -1,14 +1,16 @@
 """Batch work on every local core, or on a Dask cluster, through the same function."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from itertools import chain, islice
-from multiprocessing import get_context
-from typing import TypeVar
+from multiprocessing.context import SpawnContext, SpawnProcess
+from types import ModuleType
+from typing import Any, TypeVar
 
 import psutil
 from threadpoolctl import threadpool_limits
@@ -28,10 +30,34 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
+def limit_blas_threads() -> Any:
+    """BLAS rounds differently on more threads, and every way to run a job must agree.
+
+    Using the result in a `with` statement restores the old limit afterwards.
+    """
+    import scipy.linalg  # noqa: F401 (SciPy has its own BLAS, which must be loaded to be limited)
+
+    return threadpool_limits(1, "blas")
+
+
+class _Worker(SpawnProcess):
+    def start(self) -> None:
+        """Hides the caller's script, which multiprocessing would run again in the worker."""
+        script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+        try:
+            super().start()
+        finally:
+            sys.modules["__main__"] = script
+
+
+class _WorkerContext(SpawnContext):
+    Process = _Worker
+
+
 @contextmanager
 def _executor(cluster: str | None) -> Iterator[tuple[Executor, int]]:
     if cluster is None:
-        pool = ProcessPoolExecutor(usable_cores(), mp_context=get_context("spawn"))
+        pool = ProcessPoolExecutor(usable_cores(), mp_context=_WorkerContext())
         try:
             yield pool, usable_cores()
         except BrokenProcessPool:
@@ -57,8 +83,7 @@ def _executor(cluster: str | None) -> Iterator[tuple[Executor, int]]:
 
 
 def _on_one_thread(function: Callable[[Item], Answer], item: Item) -> Answer:
-    """BLAS rounds differently on more threads, and a cluster's answers must equal local ones."""
-    threadpool_limits(1, "blas")
+    limit_blas_threads()  # never restored, since a Dask worker runs several jobs at a time
     return function(item)
 
 

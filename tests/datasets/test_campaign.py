@@ -1,12 +1,11 @@
 """From recorded runs, or their export by step, to a model that reads its own runs rightly."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-from daq_service.cli.dataset_options import load
+import daq_service
 from daq_service.datasets.loading import load_examples
 from daq_service.datasets.request import DatasetRequest
 from daq_service.errors import InputError
@@ -37,11 +36,11 @@ def test_a_model_that_fails_between_two_speeds_still_gives_their_severities(two_
     assert "use it only there" in json.dumps(fitted.notes[-1].rows)
 
 
-def test_runs_are_named_by_their_ids(two_speeds, monkeypatch):
+def test_runs_are_named_by_their_ids(two_speeds, tmp_path, monkeypatch):
     monkeypatch.chdir(two_speeds.parent)
     first, second, _ = list_runs(two_speeds / "runs")
-    examples = load([Path(run.name[-6:]) for run in (first, second)], DatasetRequest())
-    assert set(examples.column("run")) == {first.name, second.name}
+    trained = daq_service.train([run.name[-6:] for run in (first, second)], "fda", tmp_path / "fda")
+    assert set(trained.labels) == {open_run(run).labels().label for run in (first, second)}
 
 
 def _noise(info, first, end):

@@ -31,7 +31,7 @@ def evaluation_page(evaluation: Evaluation, dataset: str) -> str:
 
 
 def _roc(evaluation: Evaluation) -> str:
-    """The classes with the least area first, and of very many only those."""
+    """Shows up to CURVES_SHOWN classes, starting with the smallest area."""
     areas = {each.label: each.auc for each in evaluation.classes}
     shown = sorted(evaluation.curves, key=areas.__getitem__)[:CURVES_SHOWN]
     with drawing(4.6, 7.5) as figure:

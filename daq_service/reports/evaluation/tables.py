@@ -1,30 +1,12 @@
-"""An evaluation as tables, for the terminal and the page alike, and as JSON."""
+"""An evaluation as tables, for the terminal and for the page."""
 
-import math
 from collections.abc import Iterator
-from dataclasses import asdict, replace
-from typing import Any
 
 from rigwatch_models.evaluation.summary import Evaluation
 from rigwatch_models.training.metrics import SeverityError
-from rigwatch_models.training.notes import SearchTable, decimal, percent
+from rigwatch_models.training.notes import TextTable, decimal, percent
 
 _ERRORS = ("windows", "MAE", "MedAE", "MSE")
-
-
-def as_json(evaluation: Evaluation) -> dict[str, Any]:
-    """A figure that is undefined is null. The curves are left to the page."""
-    keys = asdict(replace(evaluation, curves={}))
-    del keys["curves"]
-    return {key: _defined(value) for key, value in keys.items()}
-
-
-def _defined(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _defined(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [_defined(each) for each in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def headline(evaluation: Evaluation) -> dict[str, str]:
@@ -45,18 +27,18 @@ def headline(evaluation: Evaluation) -> dict[str, str]:
     return {name: value for name, value in figures.items() if value != "-"}
 
 
-def confusion_table(evaluation: Evaluation) -> SearchTable:
+def confusion_table(evaluation: Evaluation) -> TextTable:
     rows = zip(evaluation.labels, evaluation.confusion, strict=True)
-    return SearchTable(
+    return TextTable(
         "Confusion: a row for each true class, a column for each answer",
         ("", *evaluation.labels),
         tuple((label, *map(str, counts)) for label, counts in rows),
     )
 
 
-def detail_tables(evaluation: Evaluation) -> Iterator[SearchTable]:
+def detail_tables(evaluation: Evaluation) -> Iterator[TextTable]:
     if evaluation.classes:
-        yield SearchTable(
+        yield TextTable(
             "Classes",
             ("class", "windows", "precision", "recall", "F", "AUC"),
             tuple(
@@ -68,13 +50,13 @@ def detail_tables(evaluation: Evaluation) -> Iterator[SearchTable]:
         yield _folds(evaluation)
     if evaluation.severity:
         errors = [("all", evaluation.severity), *evaluation.severity_by_family.items()]
-        yield SearchTable(
+        yield TextTable(
             "Severity error",
             ("family", *_ERRORS),
             tuple((family, *_errors(error)) for family, error in errors),
         )
     if evaluation.interior_levels:
-        yield SearchTable(
+        yield TextTable(
             "Severity error with each interior level held out of training",
             ("level", "classes", "median estimate", "withheld", *_ERRORS),
             tuple(
@@ -90,7 +72,7 @@ def detail_tables(evaluation: Evaluation) -> Iterator[SearchTable]:
         )
 
 
-def _folds(evaluation: Evaluation) -> SearchTable:
+def _folds(evaluation: Evaluation) -> TextTable:
     rows = [
         {
             "tested": fold.name,
@@ -106,9 +88,7 @@ def _folds(evaluation: Evaluation) -> SearchTable:
         for fold in evaluation.folds
     ]
     columns = tuple(name for name in rows[0] if any(row[name] != "-" for row in rows))
-    return SearchTable(
-        "Folds", columns, tuple(tuple(row[name] for name in columns) for row in rows)
-    )
+    return TextTable("Folds", columns, tuple(tuple(row[name] for name in columns) for row in rows))
 
 
 def _errors(error: SeverityError | None) -> tuple[str, ...]:

@@ -38,7 +38,7 @@ def evaluate_method(
     progress: OnProgress = silent,
 ) -> Evaluation:
     """Each fold's model is made from its training side alone, as `rigwatch train` would make it."""
-    # These bring in the training libraries, which measuring a bundle does without.
+    # These import the training libraries, which measuring a bundle does not need.
     from rigwatch_models.evaluation.plan import plan_folds
     from rigwatch_models.training.methods import find_method
 
@@ -74,7 +74,7 @@ def _run_fold(
             classes, np.ones((len(test), 1)), np.full(len(test), np.nan), None, [None] * len(test)
         )
         return FoldAnswers(name, rows, only, len(train))
-    # Sums split over threads round differently, and a cluster must give the figures of a laptop.
+    # Sums split over threads round differently, and a cluster must give the same figures as a PC.
     with threadpool_limits(1):
         try:
             fitted = fit(method, train, options)
@@ -108,7 +108,7 @@ def evaluate_bundle(
     if seen:
         cautions.append(
             f"{seen} of these {len(examples)} windows come from the model's own training data, so "
-            "the figures flatter it. Test on other recordings, or use --method."
+            "the figures are too good. Test on other recordings, or use --method."
         )
     elif not training.fingerprints:
         cautions.append("The bundle does not list its training data, which may include these.")

@@ -26,7 +26,7 @@ TIME = "time"
 
 @dataclass(frozen=True, slots=True)
 class Split:
-    """What the user asked for. The default cannot leak."""
+    """What the user asked for. By default, no recording is on both sides."""
 
     column: str | None = None  # or TIME
     only: tuple[str, Flags] | None = None  # one test side: its name, and its rows
@@ -81,7 +81,7 @@ def plan_folds(examples: Examples, split: Split, seed: int) -> FoldPlan:
 def _folds(examples: Examples, split: Split, seed: int) -> tuple[str, str | None, list[Fold]]:
     labels, groups = examples.labels, examples.groups
     if split.column == TIME and TIME not in examples.columns:
-        # A table that names no recordings is one for each class, in the order of its rows.
+        # A table that names no recordings counts as one recording per class, in row order.
         unnamed = (
             examples.signal.front_end.kind == "table" and (groups == examples.fingerprints).all()
         )
@@ -102,7 +102,7 @@ def _folds(examples: Examples, split: Split, seed: int) -> tuple[str, str | None
         folds = random_folds(labels, groups, split.test_share, split.folds or 10, seed)
         share = f"{100 * split.test_share:g} %"
         return f"{len(folds)} random splits, each testing {share} of the recordings", None, folds
-    if split.folds is None and _repeats_serve(examples):
+    if split.folds is None and _can_hold_out_repeats(examples):
         return _held_out(examples, split, "repeat", seed)
     folds = grouped_folds(labels, groups, split.folds or 5, seed)
     return f"{len(folds)} folds of whole recordings", None, folds
@@ -152,7 +152,7 @@ def _most_per_class(labels: Column, values: Column) -> int:
     return max(_per_class(labels, values), default=0)
 
 
-def _repeats_serve(examples: Examples) -> bool:
+def _can_hold_out_repeats(examples: Examples) -> bool:
     """Whether holding out repeats keeps every class in training that whole recordings would."""
     if "repeat" not in examples.columns:
         return False
@@ -169,14 +169,14 @@ def _specimens(examples: Examples, folds: list[Fold]) -> tuple[str | None, bool]
     if specimens is None or (specimens == "").all():
         return (
             "No `specimen` column says which part was measured. With one specimen per class, these "
-            "figures show that the model knows those parts, not that it would judge a new one."
+            "figures show that the model knows those parts, not that it would classify a new one."
         ), True
     # A label that spans severities, such as "tooth", is a class for each of them.
     states = np.char.add(examples.labels, examples.severities.astype(str))
     if _most_per_class(np.where(examples.labels == "", "", states), specimens) == 1:
         return (
             "There is one specimen per class. These figures show that the model knows those "
-            "parts, not that it would judge a new one."
+            "parts, not that it would classify a new one."
         ), True
     if any(np.isin(specimens[fold.test], specimens[fold.train]).any() for fold in folds):
         return "Tested specimens were also trained on; --hold-out specimen tests new ones.", False
@@ -184,7 +184,7 @@ def _specimens(examples: Examples, folds: list[Fold]) -> tuple[str | None, bool]
 
 
 def _level_folds(examples: Examples) -> list[Fold]:
-    """A fold for each severity that its family brackets. Healthy is every family's low end."""
+    """A fold for each severity between two others of its family. Healthy is the lowest in each."""
     severities, families = examples.severities, families_of(examples)
     graded = np.isfinite(severities) & (examples.labels != "")
     healthy = graded & (families == "")

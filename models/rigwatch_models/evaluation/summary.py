@@ -19,7 +19,7 @@ from rigwatch_models.training.metrics import (
     roc_curve,
     severity_error,
 )
-from rigwatch_models.training.notes import SearchTable
+from rigwatch_models.training.notes import TextTable
 from rigwatch_models.training.splits import in_natural_order
 from rigwatch_models.training.states import find_states
 from rigwatch_models.training.temperature import calibration_error
@@ -37,7 +37,7 @@ class FoldAnswers:
     answers: Predictions
     train_windows: int = 0
     chosen: str = ""
-    notes: Sequence[SearchTable] = ()
+    notes: Sequence[TextTable] = ()
     importances: Doubles | None = None
 
 
@@ -98,7 +98,7 @@ class Evaluation:
     importances: dict[str, float]  # largest first; the mean over the folds
     cautions: list[str]
     curves: dict[str, tuple[Doubles, Doubles]]  # ROC
-    searches: dict[str, Sequence[SearchTable]]  # by fold
+    searches: dict[str, Sequence[TextTable]]  # by fold
     interior_levels: list[LevelFigures] = field(default_factory=list)
     trained_on: int = 0  # tested windows from a bundle's own training data
 
@@ -168,7 +168,7 @@ def summarise(
         accuracy=_mean(right),
         withheld=_mean(withheld),
         accuracy_when_ok=_mean(right[~withheld]),
-        # A class that was never named has no precision; counting it as 0 keeps the mean honest.
+        # A class that was never named has no precision; leaving it out would raise the mean.
         precision=_mean(np.nan_to_num([each.precision for each in tested])),
         recall=mean_of_defined([each.recall for each in tested]),
         f=mean_of_defined([each.f for each in tested]),

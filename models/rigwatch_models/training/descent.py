@@ -1,4 +1,4 @@
-"""Gradient descent that a seed repeats."""
+"""Gradient descent that gives the same result for the same seed."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ from rigwatch_models.training.options import OnProgress, silent
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """One thread, too: sums split over threads round differently from one PC to the next."""
+    """Also uses one thread, since sums split over threads round differently on each PC."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
@@ -29,7 +29,7 @@ def descend(
     rate: float,
     progress: OnProgress = silent,
 ) -> None:
-    """AdamW. The rate climbs for a tenth of the steps and then falls to nothing."""
+    """AdamW. The rate rises for a tenth of the steps and then falls to zero."""
     keep_freed_memory()
     optimiser = torch.optim.AdamW(parameters, rate, weight_decay=0.05, fused=True)
     for step in range(steps):

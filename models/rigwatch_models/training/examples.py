@@ -20,7 +20,7 @@ FLOATS_AT_ONCE = 2**22
 
 @dataclass(frozen=True)
 class FeatureStore:
-    """Rows of `width` float32 values, in arrays or in raw files, numbered through."""
+    """Rows of `width` float32 values, in arrays or raw files, numbered across all parts."""
 
     parts: tuple[Floats | Path, ...]
     starts: Indices  # the number of each part's first row
@@ -37,7 +37,7 @@ class FeatureStore:
                 with part.open("rb") as file:
                     file.seek(at * found[0].nbytes)
                     if file.readinto(found[first:end].data) < found[first:end].nbytes:
-                        raise OSError(f"{part}: cut short while in use; run the command again")
+                        raise OSError(f"{part}: became shorter while in use; run the command again")
             else:
                 found[first:end] = part[at : at + end - first]
         return found
@@ -49,7 +49,7 @@ class Examples:
 
     signal: SignalSpec
     feature_store: FeatureStore
-    rows: Indices  # (n,) on the shelf
+    rows: Indices  # (n,) in the feature store
     labels: Texts
     severities: Doubles  # NaN where unknown, as in the next two
     speeds_rpm: Doubles
@@ -79,7 +79,7 @@ class Examples:
         return self.feature_store.read(self.rows)
 
     def parts(self) -> list["Examples"]:
-        """The same rows in order, in pieces of bounded size."""
+        """The same rows in order, in parts of bounded size."""
         size = max(1, FLOATS_AT_ONCE // self.feature_store.width)
         return [self.take(slice(first, first + size)) for first in range(0, len(self), size)]
 

@@ -13,7 +13,7 @@ from rigwatch_models.bundles.saving import save_bundle
 from rigwatch_models.errors import ModelError
 from rigwatch_models.training.classifiers.classifier import Classifier
 from rigwatch_models.training.examples import Examples
-from rigwatch_models.training.notes import SearchTable
+from rigwatch_models.training.notes import TextTable
 
 
 def predict(bundle: Bundle, examples: Examples) -> Predictions:
@@ -34,7 +34,7 @@ def predict(bundle: Bundle, examples: Examples) -> Predictions:
 
 
 def check_destination(folder: Path, replace: bool) -> None:
-    """Only an empty folder is used unasked, and only a bundle is ever replaced."""
+    """The folder must be new or empty. With `replace`, it may also hold a bundle."""
     nearest = next(
         path for path in (folder.absolute(), *folder.absolute().parents) if path.exists()
     )
@@ -51,8 +51,8 @@ def check_destination(folder: Path, replace: bool) -> None:
 @dataclass(frozen=True)
 class Fitted:
     bundle: Bundle
-    chosen: str = ""  # what a search settled on
-    notes: list[SearchTable] = field(default_factory=list)
+    chosen: str = ""  # what a search chose
+    notes: list[TextTable] = field(default_factory=list)
     classifier: Classifier | None = None
 
     @property

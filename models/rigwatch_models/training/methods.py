@@ -21,7 +21,7 @@ from rigwatch_models.training.classifiers.network_search import search_networks
 from rigwatch_models.training.examples import Examples
 from rigwatch_models.training.fitted import Fitted
 from rigwatch_models.training.graph import checked_export
-from rigwatch_models.training.notes import SearchTable, percent
+from rigwatch_models.training.notes import TextTable, percent
 from rigwatch_models.training.options import SETTINGS, Criterion, OnProgress, Options, silent
 from rigwatch_models.training.splits import Column, Fold
 from rigwatch_models.training.states import States, find_states, healthy_rows
@@ -39,8 +39,8 @@ if TYPE_CHECKING:
 MIN_HEALTHY = 20
 MOST_FINGERPRINTS = 20_000
 MOST_FEATURES = 20_000
-SURE = 0.85  # the mean confidence, on its own training data, under which a model gets a second fit
-SURER = 0.1  # what that fit must gain to be kept
+LOW_CONFIDENCE = 0.85  # a lower mean confidence on the training data causes a second fit
+MIN_GAIN = 0.1  # what that fit must gain to be kept
 
 
 @dataclass(frozen=True)
@@ -134,20 +134,18 @@ def fit(
     fitted = _fit_classifier(method, examples, unlabelled, states, points, options, progress)
     if points is None or options.hold_out is not None:
         return fitted
-    # A model that fails at the operating points held out is calibrated to doubt everything. Its
-    # severity then lies near the middle of the scale even at the points that it knows.
-    if (confidence := _confidence(fitted, examples)) >= SURE:
+    # A model that fails at the operating points held out is calibrated to low confidence. Its
+    # severity then lies near the middle of the scale, even at the points that it was trained on.
+    if (confidence := _confidence(fitted, examples)) >= LOW_CONFIDENCE:
         return fitted
     local = _fit_classifier(method, examples, unlabelled, states, None, options, silent)
-    if _confidence(local, examples) >= confidence + SURER:
+    if _confidence(local, examples) >= confidence + MIN_GAIN:
         fitted, remedy = local, "it is calibrated for those it was trained on, so use it only there"
     else:
         remedy = "its severities lean to the middle of the scale, so record each point repeatedly"
     rows = ((percent(confidence), remedy),)
     title = "Caution: the model was unsure at speeds and loads that were held out"
-    return replace(
-        fitted, notes=[*fitted.notes, SearchTable(title, ("confidence", "remedy"), rows)]
-    )
+    return replace(fitted, notes=[*fitted.notes, TextTable(title, ("confidence", "remedy"), rows)])
 
 
 def _confidence(fitted: Fitted, examples: Examples) -> float:
@@ -172,7 +170,7 @@ def _fit_classifier(
     traits = METHODS[method]
     if traits.search is None:
         network, scores = _fit_dcnn(examples, states, folds, options, progress)
-        return Fitted(_classifier(method, examples, states, folds, options, network, scores))
+        return Fitted(_classifier_bundle(method, examples, states, folds, options, network, scores))
     classifier = Classifier(traits.search, traits.criterion, options).fit(
         examples.features,
         states.targets,
@@ -182,7 +180,7 @@ def _fit_classifier(
         unlabelled=unlabelled.features,
         classes=states.labels,
     )
-    bundle = _classifier(method, examples, states, folds, options, classifier.to_onnx(), {})
+    bundle = _classifier_bundle(method, examples, states, folds, options, classifier.to_onnx(), {})
     progress(1.0)
     return Fitted(bundle, classifier.chosen, classifier.notes, classifier)
 
@@ -190,16 +188,16 @@ def _fit_classifier(
 def _fit_dcnn(
     examples: Examples, states: States, folds: list[Fold], options: Options, progress: OnProgress
 ) -> tuple[bytes, dict[str, float]]:
-    """A rehearsal without one fold gives the temperature and a score; the real fit has all."""
+    """A trial fit without one fold gives the temperature and a score. The final fit uses all."""
     from rigwatch_models.training.dcnn import fit_network
 
     def half(share: float) -> None:
         progress(share / 2)
 
     fold, targets = folds[len(folds) // 2], states.targets
-    rehearsal = fit_network(examples.take(fold.train), targets[fold.train], options, half)
+    trial = fit_network(examples.take(fold.train), targets[fold.train], options, half)
     parts = examples.take(fold.test).parts()
-    held_out = np.concatenate([rehearsal.probabilities(part.features) for part in parts])
+    held_out = np.concatenate([trial.probabilities(part.features) for part in parts])
     network = fit_network(examples, targets, options, half)
     network.apply_temperature(fit_temperature(held_out, targets[fold.test]))
     right = np.array(states.labels)[held_out.argmax(axis=1)] == examples.labels[fold.test]
@@ -237,7 +235,7 @@ def _checked(network: bytes, trained: Callable[[Floats], Doubles], examples: Exa
     return checked_export(network, trained, sample, examples.front_end.shape)
 
 
-def _classifier(
+def _classifier_bundle(
     method: str,
     examples: Examples,
     states: States,

@@ -1,10 +1,10 @@
-"""How a search tells the user what it tried."""
+"""Tables of text, in which searches and evaluations report their figures."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True, slots=True)
-class SearchTable:
+class TextTable:
     """A small table, ready to print."""
 
     title: str
@@ -13,7 +13,7 @@ class SearchTable:
 
 
 def percent(share: float | None) -> str:
-    """With more decimals where one would pass for none or all."""
+    """Uses more decimals where one decimal would round to 0 % or 100 %."""
     if share is None or share != share:
         return "-"
     return f"{100 * share:.{3 if 0 < min(share, 1 - share) < 0.0005 else 1}f} %"

@@ -1,4 +1,4 @@
-"""Detectors that learn from healthy windows alone. Their scores are positive, and high is odd."""
+"""Detectors that learn from healthy windows alone. A higher score is more unusual."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ LATENT = 20
 HIDDEN = 64
 STEPS = 400
 BATCH = 64
-MOST_SVM_ROWS = 4000  # its fit grows with their square
+MOST_SVM_ROWS = 4000  # its fit grows with the square of the rows
 
 
 @dataclass(frozen=True)

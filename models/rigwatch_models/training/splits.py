@@ -1,7 +1,7 @@
 """Splits that keep a recording's windows together.
 
 A *group* is one file, one recorded step or one row of a table. Its windows resemble each other far
-more than they resemble a new recording, so a split that separates them measures memory.
+more than they resemble a new recording, so a split that separates them overstates accuracy.
 Within a group, rows are in time order.
 """
 
@@ -58,7 +58,7 @@ def grouped_folds(labels: Column, groups: Column, count: int = 5, seed: int = 0)
     group = codes(groups)
     by_class = _shuffled_groups(codes(labels), group, np.random.default_rng(seed))
     count = min(count, max(2, *map(len, by_class)))
-    return _folds(_deal(by_class, group, count), count)
+    return _folds(_assign_in_turn(by_class, group, count), count)
 
 
 def random_folds(
@@ -100,7 +100,7 @@ def validation_folds(
 ) -> list[Fold]:
     """Folds inside a training set, for searches, thresholds and calibration.
 
-    Each class is validated as hard as its data allows while staying in training: on `conditions`
+    Each class is validated as strictly as its data allows, and stays in training: on `conditions`
     (operating points, repeats) that the fold never saw, else on other groups, else on another
     time span of its only group. A class of one row is never validated.
     """
@@ -114,7 +114,7 @@ def validation_folds(
         count = int(bucket.max()) + 1
     elif (most := max(map(len, by_class))) > 1:
         count = min(count, most)
-    fold = _deal(by_class, group, count)
+    fold = _assign_in_turn(by_class, group, count)
     for rows in spread:
         fold[rows] = bucket[rows]
     cut = [rows for rows in class_rows if np.ptp(fold[rows]) == 0]
@@ -135,8 +135,8 @@ def _shuffled_groups(
     return [generator.permutation(own) for own in rows_by_code(label[first_rows]) if len(own)]
 
 
-def _deal(by_class: list[Indices], group: Indices, count: int) -> Indices:
-    """Each row's fold, when the groups are dealt like cards."""
+def _assign_in_turn(by_class: list[Indices], group: Indices, count: int) -> Indices:
+    """Each row's fold, with the groups given to the folds in turn."""
     deck = np.concatenate(by_class)
     fold_of_group = np.empty_like(deck)
     fold_of_group[deck] = np.arange(len(deck)) % count

@@ -55,7 +55,7 @@ def find_states(examples: Examples) -> States:
 
 
 def healthy_rows(examples: Examples, options: Options) -> NDArray[np.bool_]:
-    """Those named by --healthy; else of severity 0 or called healthy; else the only label's."""
+    """The rows named by --healthy, else those of severity 0 or a healthy label, else all."""
     present = np.unique(examples.labels).tolist()
     remedy = f"name one of {', '.join(present[:20])} with --healthy"
     if options.healthy:

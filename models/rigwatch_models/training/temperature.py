@@ -31,7 +31,7 @@ def temperature_of(logits: Doubles, labels: NDArray[np.intp]) -> float:
 def cross_entropy(logits: Doubles, labels: NDArray[np.intp]) -> float:
     """The mean over rows, against Platt's targets.
 
-    n rows earn a target of (n + 1) / (n + 2) and no more: a validation set without errors does
+    With n rows the target is (n + 1) / (n + 2), since a validation set without errors does
     not prove certainty.
     """
     rows, classes = logits.shape

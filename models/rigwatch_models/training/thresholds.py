@@ -1,4 +1,4 @@
-"""Where `unfamiliar` and `anomalous` begin. Both are set on windows that the fit never saw."""
+"""The thresholds for `unfamiliar` and for anomalies, set on windows held out of the fit."""
 
 from dataclasses import replace
 
@@ -26,7 +26,7 @@ SAME_SPEED = 0.05  # steps in speed smaller than this are slip
 SAME_LOAD_PERCENT = 2.0
 MOST_ROWS = 4000
 MOST_ROWS_A_CLASS = 1000
-TURNS = 10
+CLASS_GROUPS = 10
 
 
 def operating_points(examples: Examples, options: Options) -> Column | None:
@@ -73,8 +73,8 @@ def fit_familiarity(
     # Classes are held out a few at a time. With all of them gone from an operating point, the
     # rest might show no effect of speed or load, and the limit would come out far too wide.
     for fold in folds:
-        for turn in np.unique(targets[fold.test] % TURNS):
-            held = targets % TURNS == turn
+        for group in np.unique(targets[fold.test] % CLASS_GROUPS):
+            held = targets % CLASS_GROUPS == group
             kept = ~held
             kept[fold.train] = True
             kept &= sampled

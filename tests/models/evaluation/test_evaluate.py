@@ -11,7 +11,6 @@ from typer.testing import CliRunner
 from daq_service.cli.main import build_app
 from daq_service.errors import InputError
 from daq_service.processes import pool
-from rigwatch_models.errors import ModelError
 from rigwatch_models.training import methods
 from tests.harness import rigwatch
 
@@ -185,7 +184,7 @@ def test_the_page_has_its_plots_and_keeps_labels_as_text(table, run, tmp_path):
         ("--method fda --hold-out speed --test-share 0.3", "two ways to split"),
         ("--method fda --where speed=900 --where repeat=1", "--hold-out time"),
         ("--method fda --where label=P0", "two classes"),
-        ("--method fda --set rule=vote", "means nothing to fda"),
+        ("--method fda --set rule=vote", "does not apply to fda"),
         ("--method fda --html table.csv", "already exists; .* --force"),
         ("--method fda --html nowhere/page.html", "existing folder"),
     ],
@@ -194,7 +193,7 @@ def test_bad_input_is_named(table, run, monkeypatch, arguments, message):
     path = table()
     monkeypatch.chdir(path.parent)
     before = path.read_bytes()
-    with pytest.raises((InputError, ModelError), match=message):
+    with pytest.raises(InputError, match=message):
         run("evaluate", path, *TABLE, *arguments.split())
     assert path.read_bytes() == before
 

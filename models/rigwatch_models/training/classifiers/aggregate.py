@@ -24,7 +24,7 @@ from rigwatch_models.training.classifiers.ranking import (
 )
 from rigwatch_models.training.classifiers.trees import forest
 from rigwatch_models.training.graph import Graph
-from rigwatch_models.training.notes import SearchTable
+from rigwatch_models.training.notes import TextTable
 from rigwatch_models.training.options import CombinationRule
 from rigwatch_models.training.splits import random_folds
 
@@ -52,7 +52,7 @@ def members(features: int) -> dict[str, Learner]:
 def combine(rule: CombinationRule, stacked: Doubles, positive: int | None) -> Doubles:
     """(members, rows, classes) to (rows, classes).
 
-    Of two classes the rule judges the positive one, and the other gets the rest.
+    With two classes the rule applies to the positive one, and the other gets the rest.
     """
     if rule == "median":
         ordered, count = np.sort(stacked, axis=0), len(stacked)
@@ -68,15 +68,15 @@ def combine(rule: CombinationRule, stacked: Doubles, positive: int | None) -> Do
 
 
 def enter_combination(
-    ranking: Ranking, rule: CombinationRule, team: Sequence[Candidate], positive: int | None
+    ranking: Ranking, rule: CombinationRule, subset: Sequence[Candidate], positive: int | None
 ) -> Candidate:
     """Rank a combination from its members' stored probabilities, with no further fitting."""
 
     def learn(rows: Rows) -> Model:
-        return _combined(rule, [member.fit(rows) for member in team], positive)
+        return _combined(rule, [member.fit(rows) for member in subset], positive)
 
-    name = f"{rule} of " + "; ".join(member.name for member in team)
-    stacked = np.array([member.probabilities for member in team])
+    name = f"{rule} of " + "; ".join(member.name for member in subset)
+    stacked = np.array([member.probabilities for member in subset])
     return ranking.enter(name, learn, np.log(combine(rule, stacked, positive)))
 
 
@@ -120,7 +120,7 @@ def search_aggregates(problem: LearningProblem) -> Choice:
     rules = (options.rule,) if options.rule else get_args(CombinationRule)
     for rule in rules:
         enter_combination(
-            ranking, rule, _best_team(problem, ranking, rule, singles), scorer.positive
+            ranking, rule, _best_subset(problem, ranking, rule, singles), scorer.positive
         )
     winner = next(entry for entry in ranking.ranked() if entry.name.startswith(rules))
     subsets = sum(comb(len(singles), size + 1) for size in range(options.members or len(singles)))
@@ -133,7 +133,7 @@ def search_aggregates(problem: LearningProblem) -> Choice:
             for entry in (winner, singles[0])
         ]
         notes.append(
-            SearchTable(
+            TextTable(
                 f"On {len(unseen)} rows that the search never saw",
                 ("classifier", *FIGURES),
                 ((winner.name, *cells[0]), (f"best member: {singles[0].name}", *cells[1])),
@@ -142,7 +142,7 @@ def search_aggregates(problem: LearningProblem) -> Choice:
     return Choice(winner.fit(rows), winner.name, tuple(notes))
 
 
-def _best_team(
+def _best_subset(
     problem: LearningProblem, ranking: Ranking, rule: CombinationRule, singles: list[Candidate]
 ) -> list[Candidate]:
     """Of equally good subsets, the smallest with the least squared error of its probabilities."""

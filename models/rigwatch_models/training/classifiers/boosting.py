@@ -86,6 +86,6 @@ def _summed(trees: list[ValuedTree]) -> Model:
 
 
 def _per_split(rows: Rows) -> int:
-    """All of a few features; of hundreds, a sample."""
+    """Uses all features if there are few, and a sample if there are hundreds."""
     features = rows.x.shape[1]
     return min(features, max(16, usual_per_split(features)))

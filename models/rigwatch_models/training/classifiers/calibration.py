@@ -1,7 +1,7 @@
 """Temperature scaling with a knee, for classifiers whose logits have no bound.
 
-A Gaussian or a kernel puts a far class thousands of logits down. One temperature that tames those
-leaves the near classes almost even, so beyond the knee a gap grows only with its logarithm.
+A Gaussian or a kernel puts a far class thousands of logits down. A temperature that suits those
+makes the near classes almost equal, so beyond the knee a gap grows only with its logarithm.
 """
 
 from dataclasses import dataclass

@@ -23,7 +23,7 @@ Search = Callable[[LearningProblem], Choice]
 
 # Rows scored at a time: kernel methods hold a matrix of these by their stored rows.
 _BATCH = 1024
-# Of more features than this, neighbours share one measure of importance.
+# With more features than this, neighbouring features share one measure of importance.
 _PROBES = 320
 
 
@@ -63,7 +63,7 @@ class Classifier:
         scorer = Scorer(self._criterion, self._positive(rows, classes), self._options.threshold)
         # Checking its arguments costs scikit-learn more than growing a small tree.
         with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
-            # Iterations are capped on purpose, and validation judges the result.
+            # Iterations are capped on purpose, and validation measures the result.
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", "The number of unique classes")
             choice = self._search(LearningProblem(rows, self._options, scorer))
@@ -87,7 +87,7 @@ class Classifier:
     def importances(self) -> Doubles:
         """(features,), summing to 1.
 
-        A forest's are its impurity decreases. Other models are asked how far their logits move
+        A forest's are its impurity decreases. For other models it is how far their logits move
         when one feature is taken from another row.
         """
         found = self._model.importances
@@ -137,7 +137,7 @@ def _check(rows: Rows) -> None:
     if not (finite := np.isfinite(np.vstack([rows.x, rows.unlabelled])).all(axis=0)).all():
         raise ModelError(
             f"the feature {rows.names[finite.argmin()]} is missing or infinite in some rows; "
-            "mend or remove them"
+            "fix or remove them"
         )
     if rows.classes == len(rows):
         raise ModelError(

@@ -37,7 +37,7 @@ def fisher(shrinkage: float, order: int | None = None, own_covariance: bool = Tr
         projection = whitened @ mixes[:, -kept:] / np.sqrt(np.maximum(ratios[-kept:], _TINY))
         covariances = [np.eye(kept)] * rows.classes  # what the projection makes of the scatter
         if own_covariance:
-            # With a few rows' worth of the shared one, so that a small class is not singular.
+            # Adding some of the shared covariance keeps that of a small class from being singular.
             spreads = [residuals[own] @ projection for own in members]
             covariances = [
                 (spread.T @ spread + (kept + 1) * np.eye(kept)) / (len(spread) + kept + 1)

@@ -1,4 +1,4 @@
-"""`ile-cskm`: Laplacian eigenmaps bent by a few labels, then k-means seeded by them."""
+"""`ile-cskm`: Laplacian eigenmaps adjusted by a few labels, then k-means seeded by them."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ from rigwatch_models.training.splits import rows_by_code
 
 UNLABELLED = -1
 ROUNDS = 10
-# Of labelled rows, and of unlabelled ones: the eigenproblem is dense.
+# The limit for labelled rows, and for unlabelled ones, since the eigenproblem is dense.
 MOST_ROWS = 1000
 # They leave the neighbours some weight when all of them are equally near.
 _MARGIN, _SLACK = 1.000001, 1e-6
@@ -57,12 +57,12 @@ def cluster(
 
 
 def _links(distances: Doubles, labels: Indices, neighbours: int, seed: int) -> NDArray[np.bool_]:
-    """The neighbour graph, completed so that each of its islands belongs to some class."""
+    """The neighbour graph, completed so that each connected component belongs to some class."""
     rows = len(labels)
     linked = np.zeros((rows, rows), dtype=bool)
     nearest = np.argsort(distances, axis=1)[:, : min(neighbours, rows - 1)]
     linked[np.arange(rows)[:, None], nearest] = True
-    # A class recorded at two loads is two islands. A ring through its labelled rows joins them.
+    # A class recorded at two loads is two components. A ring of its labelled rows joins them.
     generator = np.random.default_rng(seed)
     for label in range(labels.max() + 1):
         ring = generator.permutation(np.flatnonzero(labels == label))
@@ -79,7 +79,7 @@ def _links(distances: Doubles, labels: Indices, neighbours: int, seed: int) -> N
 def _eigenmap(linked: NDArray[np.bool_], dimensions: int) -> tuple[Doubles, Doubles]:
     root = np.sqrt(linked.sum(axis=1))
     # The constant vector is pushed to the far end of the spectrum. Dropping "the first" one would
-    # go wrong on a graph with islands, where several share the top eigenvalue.
+    # go wrong on a disconnected graph, where several vectors share the top eigenvalue.
     walk = linked / np.outer(root, root) - 2 * np.outer(root, root) / (root @ root)
     values, vectors = eigh(walk, subset_by_index=(len(root) - dimensions, len(root) - 1))
     return values, vectors / root[:, None] * np.linalg.norm(root)

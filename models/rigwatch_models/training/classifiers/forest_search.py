@@ -24,7 +24,7 @@ from rigwatch_models.training.classifiers.preprocessing import (
 )
 from rigwatch_models.training.classifiers.ranking import LearningProblem
 from rigwatch_models.training.classifiers.trees import Forest, Splitter, usual_per_split
-from rigwatch_models.training.notes import SearchTable, percent
+from rigwatch_models.training.notes import TextTable, percent
 from rigwatch_models.training.options import Transform
 
 SIZES = (15, 30, 60, 125, 250, 500, 1000)
@@ -38,7 +38,7 @@ MOST_WAVELETS = 5
 
 
 # A forest with no trees yet, on these columns and with so many features per split.
-Planter = Callable[[Indices, int | None], Forest]
+ForestFactory = Callable[[Indices, int | None], Forest]
 
 
 def plain_forest(problem: LearningProblem) -> Choice:
@@ -52,18 +52,18 @@ def plain_forest(problem: LearningProblem) -> Choice:
 def wavelet_forest(problem: LearningProblem) -> Choice:
     """Without columns named as wavelet bands, the search starts from all features."""
     descriptions: list[str] = []
-    notes: list[SearchTable] = []
+    notes: list[TextTable] = []
     transform, splitter = _choose_kind(problem, notes)
 
     def learn(all_rows: Rows) -> Model:
         rows = all_rows.thinned(SEARCH_ROWS)
 
-        def plant(columns: Indices, per_split: int | None) -> Forest:
+        def new_forest(columns: Indices, per_split: int | None) -> Forest:
             return Forest(replace(rows, x=rows.x[:, columns]), per_split, splitter)
 
-        wavelets, columns = _choose_wavelets(plant, rows.names, notes)
-        columns = _choose_features(plant, columns, notes)
-        per_split, trees = _choose_size(plant, columns, problem.options.trees, notes)
+        wavelets, columns = _choose_wavelets(new_forest, rows.names, notes)
+        columns = _choose_features(new_forest, columns, notes)
+        per_split, trees = _choose_size(new_forest, columns, problem.options.trees, notes)
         descriptions.append(
             f"{trees} trees on {len(columns)} features of {wavelets}, {per_split} per split, "
             f"transform {transform}, {splitter} thresholds"
@@ -80,7 +80,7 @@ def _final(forest: Forest, trees: int) -> Model:
     return calibration.applied_to(forest.model_for_use(trees))
 
 
-def _choose_kind(problem: LearningProblem, notes: list[SearchTable]) -> tuple[Transform, Splitter]:
+def _choose_kind(problem: LearningProblem, notes: list[TextTable]) -> tuple[Transform, Splitter]:
     """Absolute or relative energies, and which thresholds. Ties go to the published forest."""
     rows, chosen = problem.rows.thinned(SEARCH_ROWS), problem.options.transform
     errors: list[float] = []
@@ -96,7 +96,7 @@ def _choose_kind(problem: LearningProblem, notes: list[SearchTable]) -> tuple[Tr
     for transform, splitter in kinds:
         transformed(transform, partial(attempt, splitter))(rows)
     notes.append(
-        SearchTable(
+        TextTable(
             "Kinds of forest",
             ("transform and thresholds", "out-of-bag error"),
             tuple((", ".join(k), percent(error)) for k, error in zip(kinds, errors, strict=True)),
@@ -106,7 +106,7 @@ def _choose_kind(problem: LearningProblem, notes: list[SearchTable]) -> tuple[Tr
 
 
 def _choose_wavelets(
-    plant: Planter, names: tuple[str, ...], notes: list[SearchTable]
+    new_forest: ForestFactory, names: tuple[str, ...], notes: list[TextTable]
 ) -> tuple[str, Indices]:
     bands = band_columns(names, "wavelet")
     everything = np.arange(len(names))
@@ -119,17 +119,19 @@ def _choose_wavelets(
         for count in counts
         for subset in combinations(bands, count)
     }
-    forests = {subset: plant(own, None).grow(SCREENING_TREES) for subset, own in columns.items()}
+    forests = {
+        subset: new_forest(own, None).grow(SCREENING_TREES) for subset, own in columns.items()
+    }
 
-    def merit(subset: tuple[str, ...]) -> tuple[float, int]:
+    def sort_key(subset: tuple[str, ...]) -> tuple[float, int]:
         return forests[subset].error(), len(subset)
 
-    screened = sorted(forests, key=merit)
+    screened = sorted(forests, key=sort_key)
     for subset in screened[:FINALISTS]:
         forests[subset].grow(COMPARING_TREES)
-    finalists = sorted(screened[:FINALISTS], key=merit)
+    finalists = sorted(screened[:FINALISTS], key=sort_key)
     notes.append(
-        SearchTable(
+        TextTable(
             f"The best of {len(forests)} sets of wavelets, with {COMPARING_TREES} trees",
             ("wavelets", "out-of-bag error"),
             tuple((" + ".join(each), percent(forests[each].error())) for each in finalists),
@@ -138,9 +140,11 @@ def _choose_wavelets(
     return " + ".join(finalists[0]), columns[finalists[0]]
 
 
-def _choose_features(plant: Planter, columns: Indices, notes: list[SearchTable]) -> Indices:
+def _choose_features(
+    new_forest: ForestFactory, columns: Indices, notes: list[TextTable]
+) -> Indices:
     """Raise the importance cut-off until the error is clearly past its minimum."""
-    full = plant(columns, None).grow(COMPARING_TREES)
+    full = new_forest(columns, None).grow(COMPARING_TREES)
     importances = full.model().importances
     assert importances is not None
     tried = [(full.error(), len(columns), 0.0, columns)]
@@ -148,12 +152,12 @@ def _choose_features(plant: Planter, columns: Indices, notes: list[SearchTable])
         kept = columns[importances >= cut_off]
         if len(kept) > 0.9 * tried[-1][1]:  # too like the last set to tell them apart
             continue
-        error = plant(kept, None).grow(COMPARING_TREES).error()
+        error = new_forest(kept, None).grow(COMPARING_TREES).error()
         tried.append((error, len(kept), float(cut_off), kept))
         if error > min(each[0] for each in tried) + 0.02:
             break
     notes.append(
-        SearchTable(
+        TextTable(
             "Features kept by importance",
             ("cut-off", "features", "out-of-bag error"),
             tuple((f"{cut:.3f}", str(count), percent(error)) for error, count, cut, _ in tried),
@@ -163,22 +167,22 @@ def _choose_features(plant: Planter, columns: Indices, notes: list[SearchTable])
 
 
 def _choose_size(
-    plant: Planter, columns: Indices, trees: int | None, notes: list[SearchTable]
+    new_forest: ForestFactory, columns: Indices, trees: int | None, notes: list[TextTable]
 ) -> tuple[int, int]:
     usual = usual_per_split(len(columns))
     sizes = SIZES if trees is None else (trees,)
     errors = {}
     for per_split in sorted({max(1, usual // 4), max(1, usual // 2), usual}):
-        forest = plant(columns, per_split)
+        forest = new_forest(columns, per_split)
         errors[per_split] = [forest.grow(size).error() for size in sizes]
     notes.append(
-        SearchTable(
+        TextTable(
             "Out-of-bag error by features per split and trees",
             ("per split", *map(str, sizes)),
             tuple((str(per_split), *map(percent, row)) for per_split, row in errors.items()),
         )
     )
-    # A size is as good as the worst forest from there on: an early dip is luck.
+    # A size gets the worst error of it and all larger sizes, since an early low is chance.
     _, trees, per_split = min(
         (max(row[at:]), size, per_split)
         for per_split, row in errors.items()

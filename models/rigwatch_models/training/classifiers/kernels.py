@@ -53,7 +53,7 @@ def parzen(width: float) -> Learner:
 def support_vectors(cost: float = 10.0, sharpness: float = 1.0) -> Learner:
     """A machine for each pair of classes, with the kernel exp(-sharpness |a - b|^2 / features).
 
-    A class's logit is the log-probability of winning all of its contests.
+    A class's logit is the log-probability of being chosen in all of its pairs.
     """
 
     def learn(rows: Rows) -> Model:
@@ -64,7 +64,7 @@ def support_vectors(cost: float = 10.0, sharpness: float = 1.0) -> Learner:
         fitted.fit(rbf_kernel(rows.x, gamma=gamma), rows.labels)
         pairs = np.array(list(combinations(range(rows.classes), 2)))
         first, second = np.eye(rows.classes)[pairs.T]
-        # Positive for the first of a pair, except that scikit-learn turns a lone pair round.
+        # Positive for the first of a pair, except that scikit-learn flips the sign for two classes.
         steepness = -_MARGIN_LOGIT if rows.classes == 2 else _MARGIN_LOGIT
 
         def logits(x: Doubles) -> Doubles:

@@ -7,7 +7,7 @@ import numpy as np
 
 from rigwatch_models.arrays import Doubles, Indices
 from rigwatch_models.training.graph import Graph
-from rigwatch_models.training.notes import SearchTable
+from rigwatch_models.training.notes import TextTable
 from rigwatch_models.training.splits import rows_by_code
 
 # Thinning leaves a rare class at least this many rows.
@@ -83,4 +83,4 @@ class Choice:
 
     model: Model  # fitted to all rows, and calibrated
     description: str
-    notes: tuple[SearchTable, ...] = ()
+    notes: tuple[TextTable, ...] = ()

@@ -113,12 +113,12 @@ def _centre_and_gain(x: Doubles, scaling: Scaling) -> tuple[Doubles, Doubles]:
     elif scaling == "quartiles":
         low, centre, high = np.percentile(x, [25, 50, 75], axis=0)
         spread = np.where(high > low, high - low, spread)
-    # A column that never varied has taught nothing, whatever it holds later.
+    # A column that was constant in training is ignored, whatever it holds later.
     return centre, np.divide(1, spread, out=np.zeros_like(spread), where=varies)
 
 
 def _magnitudes(rows: Rows) -> NDArray[np.bool_]:
-    """Columns that have a logarithm: positive ones, and energies with the odd empty band."""
+    """Columns that have a logarithm: positive ones, and energies with a few empty bands."""
     lowest = rows.x.min(axis=0)
     usable = lowest > 0
     for columns in band_columns(rows.names, "tree").values():

@@ -11,7 +11,7 @@ from rigwatch_models.arrays import Doubles, Indices
 from rigwatch_models.training.classifiers.calibration import Calibration, calibrate
 from rigwatch_models.training.classifiers.model import Choice, Learner, Model, Rows
 from rigwatch_models.training.metrics import f_measure, mean_auc
-from rigwatch_models.training.notes import SearchTable, decimal, percent
+from rigwatch_models.training.notes import TextTable, decimal, percent
 from rigwatch_models.training.options import Criterion, Options
 from rigwatch_models.training.splits import Fold, validation_folds
 from rigwatch_models.training.temperature import cross_entropy
@@ -22,7 +22,7 @@ SEARCH_ROWS = 2000
 
 @dataclass(frozen=True, slots=True)
 class Scorer:
-    """How predictions are marked."""
+    """Computes the figures by which candidates are compared."""
 
     criterion: Criterion
     positive: int | None  # the class that F describes, when there are two
@@ -47,7 +47,7 @@ class Scorer:
         return float((named != labels).mean())
 
     def loss(self, labels: Indices, probabilities: Doubles) -> float:
-        """The criterion, turned so that less is better."""
+        """The criterion, in a form where less is better."""
         figure = self.figure(self.criterion, labels, probabilities)
         return float(np.nan_to_num(1 - figure if self.criterion in ("f", "auc") else figure, nan=1))
 
@@ -121,16 +121,16 @@ class Ranking:
     def ranked(self) -> list[Candidate]:
         return sorted(self.entries.values(), key=lambda entry: entry.loss)
 
-    def note(self, title: str) -> SearchTable:
+    def note(self, title: str) -> TextTable:
         scorer, labels = self._problem.scorer, self.labels
         folds = f"{len(self.folds)} grouped fold{'s' if len(self.folds) > 1 else ''}"
-        return SearchTable(
+        return TextTable(
             f"{title}, by {scorer.criterion} on {folds} of the training data",
             ("candidate", *FIGURES),
             tuple((each.name, *scorer.cells(labels, each.probabilities)) for each in self.ranked()),
         )
 
-    def choose(self, title: str, earlier: Sequence[SearchTable] = ()) -> Choice:
+    def choose(self, title: str, earlier: Sequence[TextTable] = ()) -> Choice:
         best = self.ranked()[0]
         return Choice(best.fit(self._problem.rows), best.name, (*earlier, self.note(title)))
 

@@ -57,7 +57,7 @@ def levenberg_marquardt(
 
 
 def resilient_backpropagation(objective: Objective, weights: Doubles) -> Iterator[Doubles]:
-    import torch  # takes seconds, which the other classifiers are spared
+    import torch  # takes seconds, and the other trainers do not need it
 
     tensor = torch.tensor(weights)
     optimiser = torch.optim.Rprop([tensor], step_sizes=(1e-6, 1.0))
@@ -118,21 +118,21 @@ def trained_network(hidden: tuple[int, ...], trainer: Trainer) -> Learner:
             objective = Objective(widths, rows.x, rows.labels)
             weights = [weights, *islice(steps(objective, weights), limit)][-1]
         else:
-            objective, watched = (
+            objective, validation = (
                 Objective(widths, rows.x[side], rows.labels[side])
                 for side in (folds[0].train, folds[0].test)
             )
-            weights = stopped_early(islice(steps(objective, weights), limit), weights, watched)
+            weights = stopped_early(islice(steps(objective, weights), limit), weights, validation)
         return network_model(objective.layers(weights))
 
     return scaled(learn, "range")
 
 
-def stopped_early(epochs: Iterator[Doubles], best: Doubles, watched: Objective) -> Doubles:
-    """The best weights for the watched rows, once PATIENCE epochs in a row were no better."""
+def stopped_early(epochs: Iterator[Doubles], best: Doubles, validation: Objective) -> Doubles:
+    """The best weights for the validation rows, once PATIENCE epochs in a row were no better."""
     least, bad_epochs = np.inf, 0
     for weights in epochs:
-        if (loss := watched.loss(weights)) < least:
+        if (loss := validation.loss(weights)) < least:
             best, least, bad_epochs = weights, loss, 0
         elif (bad_epochs := bad_epochs + 1) == PATIENCE:
             break

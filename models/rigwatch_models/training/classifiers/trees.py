@@ -1,4 +1,4 @@
-"""Random forests that are judged on whole recordings, and the export of any set of trees."""
+"""Random forests that are validated on whole recordings, and the export of any set of trees."""
 
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -23,7 +23,7 @@ BAG_ROWS = 3000
 MOST_LEAVES = 200
 # Bags draw from this many time spans of a class that has only one recording.
 _SPANS = 5
-# Added to each class's share of the votes: no vote does not mean impossible.
+# Added to each class's share of the votes: a class with no vote is still possible.
 _SPARE_VOTE = 0.002
 
 
@@ -42,7 +42,7 @@ def emit_sum_of_trees(trees: Sequence[ValuedTree], graph: Graph, x: str) -> str:
     for number, (fitted, values) in enumerate(trees):
         tree = fitted.tree_
         leaf = tree.children_left < 0
-        # Rounded down, a float32 threshold parts float32 values exactly as the float64 one does.
+        # Rounded down, a float32 threshold splits float32 values exactly as the float64 one does.
         limit = tree.threshold.astype(np.float32)
         limit = np.where(limit > tree.threshold, np.nextafter(limit, np.float32(-np.inf)), limit)
         counted = (values != 0) | (np.arange(values.shape[1]) == 0)  # no leaf may be empty
@@ -70,7 +70,7 @@ def emit_sum_of_trees(trees: Sequence[ValuedTree], graph: Graph, x: str) -> str:
 class Forest:
     """A forest that can go on growing, and knows its out-of-bag error at each size.
 
-    scikit-learn's forest draws single rows. A window left out of the bag would then be judged by
+    scikit-learn's forest draws single rows. A window left out of the bag would then be scored by
     a tree that saw its neighbours, and the out-of-bag error would be near zero for any setting.
     """
 
@@ -101,10 +101,10 @@ class Forest:
 
     def out_of_bag(self) -> tuple[Doubles, Indices]:
         """Logits and labels of the rows that some tree has not seen."""
-        judged = self._votes.any(axis=1)
-        votes = self._votes[judged]
+        voted = self._votes.any(axis=1)
+        votes = self._votes[voted]
         shares = votes / votes.sum(axis=1, keepdims=True)
-        return np.log(shares + _SPARE_VOTE), self._labels[judged]
+        return np.log(shares + _SPARE_VOTE), self._labels[voted]
 
     def error(self) -> float:
         logits, labels = self.out_of_bag()

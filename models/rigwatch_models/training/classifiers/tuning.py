@@ -20,7 +20,9 @@ SHARPNESSES = (0.1, 1.0, 4.0)
 COMBINED = 5
 
 
-def _adder(problem: LearningProblem, ranking: Ranking) -> Callable[[str, Learner], Candidate]:
+def _candidate_adder(
+    problem: LearningProblem, ranking: Ranking
+) -> Callable[[str, Learner], Candidate]:
     transform = problem.options.transform or useful_transforms(problem.rows)[0]
     return lambda name, learner: ranking.add(_on(name, transform), transformed(transform, learner))
 
@@ -31,7 +33,7 @@ def _on(name: str, transform: Transform) -> str:
 
 def _best_of(problem: LearningProblem, candidates: Mapping[str, Learner]) -> Choice:
     ranking = Ranking(problem)
-    add = _adder(problem, ranking)
+    add = _candidate_adder(problem, ranking)
     for name, learner in candidates.items():
         add(name, learner)
     return ranking.choose("Settings")
@@ -63,7 +65,7 @@ def ile_cskm(problem: LearningProblem) -> Choice:
 
 def fda(problem: LearningProblem) -> Choice:
     ranking = Ranking(problem)
-    add = _adder(problem, ranking)
+    add = _candidate_adder(problem, ranking)
 
     def attempt(shrinkage: float, order: int) -> Candidate:
         return add(f"fda (order {order}, shrinkage {shrinkage})", fisher(shrinkage, order))
@@ -96,8 +98,8 @@ def auto(problem: LearningProblem) -> Choice:
     subset = ranking.ranked()[: problem.options.members or COMBINED]
     if len(subset) > 1:
         mean = enter_combination(ranking, "mean", subset, problem.scorer.positive)
-        # Trained on one of two operating points, no candidate could show how it copes with a
-        # change of point. That is too little to stake everything on the first of them.
+        # With two operating points, each fold trains on only one. The ranking then says little
+        # about a change of point, so the mean is safer than the best single candidate.
         if len(ranking.folds) < 3:
             note = ranking.note(
                 "Candidates (too few folds to trust one alone, so the mean is kept)"

@@ -1,0 +1,143 @@
+"""What the jobs take and return. The command line and Python callers get the same checks."""
+
+import inspect
+import math
+import os
+import re
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
+from difflib import get_close_matches
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any, ParamSpec, TypedDict, TypeVar, get_args, get_type_hints
+
+from pydantic import ConfigDict, Field, PlainValidator, TypeAdapter, ValidationError
+
+from daq_service.errors import InputError
+from daq_service.formats.readers.options import ReadOptions
+from daq_service.processes.pool import limit_blas_threads
+from daq_service.recording.run import Run
+from rigwatch_models.errors import ModelError
+
+Arguments = ParamSpec("Arguments")
+Answer = TypeVar("Answer")
+_LENIENT = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+def as_path(value: Any) -> Path:
+    if isinstance(value, str):
+        return Path(os.path.expanduser(value))  # noqa: PTH111 (Path's raises for an unknown user)
+    if not isinstance(value, Run | os.PathLike):
+        raise ValueError(f"input should be a path, not {type(value).__name__}")
+    return value.path if isinstance(value, Run) else Path(value)
+
+
+def as_tuple(value: Any) -> tuple[Any, ...]:
+    """One value, several values or None."""
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return tuple(value)
+    return () if value is None else (value,)
+
+
+def as_paths(value: Any) -> list[Path]:
+    if paths := list(map(as_path, as_tuple(value))):
+        return paths
+    raise ValueError("input should hold at least one path")
+
+
+def _as_names(value: Any) -> tuple[str, ...]:
+    return TypeAdapter(tuple[str, ...], config=_LENIENT).validate_python(as_tuple(value))
+
+
+PathName = Annotated[str | os.PathLike[str], PlainValidator(as_path)]
+Input = Annotated[PathName | Run, PlainValidator(as_path)]  # a str may be a run's id, or `latest`
+Inputs = Annotated[Input | Iterable[Input], PlainValidator(as_paths)]
+Names = Annotated[str | int | Iterable[str | int], PlainValidator(_as_names)]
+Positive = Annotated[float, Field(gt=0)]
+# Called with a title and a total. It yields a function that advances by an amount.
+Progress = Callable[[str, float | None], AbstractContextManager[Callable[..., None]]]
+
+
+def no_progress(title: str, total: float | None) -> AbstractContextManager[Callable[..., None]]:
+    return nullcontext(lambda amount=1: None)
+
+
+class ReadKeywords(TypedDict, total=False):
+    channel: Names | None
+    rate: Positive | None
+    unit: str | None
+    scale: float | None
+    rpm: Positive | None
+
+
+def read_options(given: ReadKeywords) -> ReadOptions:
+    stated = given.get("rate"), given.get("unit"), given.get("scale"), given.get("rpm")
+    return ReadOptions(as_tuple(given.get("channel")), *stated)
+
+
+def flag(keyword: str) -> str:
+    return "--" + keyword.replace("_", "-")
+
+
+def job(function: Callable[Arguments, Answer]) -> Callable[Arguments, Answer]:
+    """Checks and converts a job's arguments by their annotations. None means "not given".
+
+    Bad input always raises InputError, with a note that gives each option in it as a keyword.
+    """
+    signature, hints = inspect.signature(function), get_type_hints(function, include_extras=True)
+    del hints["return"]
+    hints |= get_type_hints(get_args(hints.pop("options"))[0], include_extras=True)
+
+    def convert(name: str, value: object) -> object:
+        if name not in hints:
+            near = get_close_matches(name, hints, n=1)
+            remedy = f"did you mean {near[0]}?" if near else f"use {', '.join(hints)}"
+            raise InputError(f"{function.__name__} has no keyword {name!r}; {remedy}")
+        try:
+            return TypeAdapter(hints[name] | None, config=_LENIENT).validate_python(value)
+        except ValidationError as error:
+            cause = error.errors()[0]["msg"].removeprefix("Value error, ")
+            shown = f"{flag(name)} {' '.join(map(str, as_tuple(value))):.60}"
+            where = name if name == next(iter(hints)) else shown
+            raise InputError(f"{where}: {cause[0].lower()}{cause[1:]}") from None
+
+    @wraps(function)
+    def call(*args: Any, **keywords: Any) -> Answer:
+        try:
+            try:
+                given = signature.bind_partial(*args, **keywords).arguments
+                given |= given.pop("options", {})
+                values = {name: convert(name, value) for name, value in given.items()}
+                bound = signature.bind(**{k: v for k, v in values.items() if v is not None})
+            except TypeError as error:
+                raise InputError(f"{function.__name__}: {error}") from None
+            with limit_blas_threads():
+                return function(*bound.args, **bound.kwargs)
+        except (InputError, ModelError) as error:
+            refusal = InputError(str(error))
+            named = set(re.findall(r"--[a-z-]+", str(error)))
+            if pairs := [f"{flag(name)} is {name}=" for name in hints if flag(name) in named]:
+                refusal.add_note(f"In Python, {', '.join(pairs)}")
+            raise refusal from None
+
+    return call
+
+
+class JsonResult(dict[str, Any]):
+    """What a command prints with `--json`. Its keys can also be read as attributes."""
+
+    def __init__(self, keys: dict[str, Any]) -> None:
+        super().__init__(_as_json(keys))
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(f"there is no {name!r}; the keys are {', '.join(self)}")
+        return self[name]
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _as_json(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_json(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
