@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
-from difflib import get_close_matches
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, ParamSpec, TypedDict, TypeVar, get_args, get_type_hints
@@ -17,7 +16,7 @@ from daq_service.errors import InputError
 from daq_service.formats.readers.options import ReadOptions
 from daq_service.processes.pool import limit_blas_threads
 from daq_service.recording.run import Run
-from rigwatch_models.errors import ModelError
+from rigwatch_models.errors import ModelError, suggestion
 
 Arguments = ParamSpec("Arguments")
 Answer = TypeVar("Answer")
@@ -90,9 +89,9 @@ def job(function: Callable[Arguments, Answer]) -> Callable[Arguments, Answer]:
 
     def convert(name: str, value: object) -> object:
         if name not in hints:
-            near = get_close_matches(name, hints, n=1)
-            remedy = f"did you mean {near[0]}?" if near else f"use {', '.join(hints)}"
-            raise InputError(f"{function.__name__} has no keyword {name!r}; {remedy}")
+            raise InputError(
+                f"{function.__name__} has no keyword {name!r}; {suggestion(name, hints)}"
+            )
         try:
             return TypeAdapter(hints[name] | None, config=_LENIENT).validate_python(value)
         except ValidationError as error:

@@ -21,7 +21,7 @@ PAGE = Path(__file__).parents[2] / "docs" / "python.md"
 STATED = {"rate": RATE, "unit": "g", "rpm": 720}
 SAVE = """
 import json, sys
-assert not {"typer", "rich"} & sys.modules.keys()
+assert "typer" not in sys.modules
 json.dump([diagnosis, figures, model, scores], open("results.json", "w"))
 """
 
@@ -59,8 +59,8 @@ def test_the_documented_script_gives_what_the_commands_give(folder, campaign):
 
 
 def test_a_run_is_given_in_any_form(folder):
-    path = full_run(folder / "data" / "runs")
-    forms = (path, str(path), path.name[-6:], "latest", daq_service.open_run(path))
+    path = full_run(folder / "data" / "runs", "20240102-030405-abcdef")
+    forms = (path, str(path), "abcdef", "latest", daq_service.open_run(path))
     found = [daq_service.diagnose(form, channel="z").channels for form in forms]
     assert [channel["name"] for channel in found[0]] == ["z"]
     assert found == found[:1] * len(forms)

@@ -3,7 +3,6 @@
 import io
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
-from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +11,7 @@ import numpy as np
 from rigwatch_models.arrays import Doubles, Floats
 from rigwatch_models.bundles.bundle import Bundle
 from rigwatch_models.bundles.spec import FORMAT_VERSION, BundleSpec, Training
-from rigwatch_models.errors import ModelError
+from rigwatch_models.errors import ModelError, suggestion
 from rigwatch_models.training.classifiers import tuning
 from rigwatch_models.training.classifiers.aggregate import search_aggregates
 from rigwatch_models.training.classifiers.classifier import Classifier, Search
@@ -94,9 +93,7 @@ METHODS = {
 def find_method(name: str, options: Options) -> Method:
     """Refuses an unknown name, and a setting that the method would ignore."""
     if name not in METHODS:
-        near = get_close_matches(name, METHODS)
-        remedy = f"did you mean {near[0]}?" if near else f"use one of {', '.join(METHODS)}"
-        raise ModelError(f"there is no method {name!r}; {remedy}")
+        raise ModelError(f"there is no method {name!r}; {suggestion(name, METHODS)}")
     read = METHODS[name].settings
     if unread := options.model_fields_set.intersection(SETTINGS).difference(read):
         remedy = f"it takes {', '.join(sorted(read))}" if read else "leave it out"
@@ -167,21 +164,36 @@ def _fit_classifier(
 ) -> Fitted:
     """Validation holds out `points`, or without them whole recordings."""
     folds = held_out_folds(examples, states.targets, points, options)
-    traits = METHODS[method]
+    traits, classifier = METHODS[method], None
     if traits.search is None:
         network, scores = _fit_dcnn(examples, states, folds, options, progress)
-        return Fitted(_classifier_bundle(method, examples, states, folds, options, network, scores))
-    classifier = Classifier(traits.search, traits.criterion, options).fit(
-        examples.features,
-        states.targets,
-        examples.groups,
-        names=examples.feature_names,
-        conditions=points,
-        unlabelled=unlabelled.features,
-        classes=states.labels,
-    )
-    bundle = _classifier_bundle(method, examples, states, folds, options, classifier.to_onnx(), {})
-    progress(1.0)
+    else:
+        classifier = Classifier(traits.search, traits.criterion, options).fit(
+            examples.features,
+            states.targets,
+            examples.groups,
+            names=examples.feature_names,
+            conditions=points,
+            unlabelled=unlabelled.features,
+            classes=states.labels,
+        )
+        network, scores = classifier.to_onnx(), {}
+        progress(1.0)
+    familiarity, threshold = fit_familiarity(examples, states.targets, folds)
+    arrays = io.BytesIO()
+    np.savez(arrays, **asdict(familiarity))
+    keys = {
+        "labels": states.labels,
+        "severities": states.severities,
+        "families": states.families,
+        "severity_unit": states.severity_unit or options.severity_unit,
+        "familiar": {"file": "familiar.npz", "threshold": threshold},
+        "scores": scores,
+    }
+    files = {"model.onnx": network, "familiar.npz": arrays.getvalue()}
+    bundle = _bundle(method, examples, options, files, keys)
+    if classifier is None:
+        return Fitted(bundle)
     return Fitted(bundle, classifier.chosen, classifier.notes, classifier)
 
 
@@ -233,30 +245,6 @@ def _fit_detector(method: str, healthy: Examples, options: Options, progress: On
 def _checked(network: bytes, trained: Callable[[Floats], Doubles], examples: Examples) -> bytes:
     sample = examples.take(slice(None, None, 1 + len(examples) // 64)).features
     return checked_export(network, trained, sample, examples.front_end.shape)
-
-
-def _classifier_bundle(
-    method: str,
-    examples: Examples,
-    states: States,
-    folds: list[Fold],
-    options: Options,
-    network: bytes,
-    scores: dict[str, float],
-) -> Bundle:
-    familiarity, threshold = fit_familiarity(examples, states.targets, folds)
-    arrays = io.BytesIO()
-    np.savez(arrays, **asdict(familiarity))
-    keys = {
-        "labels": states.labels,
-        "severities": states.severities,
-        "families": states.families,
-        "severity_unit": states.severity_unit or options.severity_unit,
-        "familiar": {"file": "familiar.npz", "threshold": threshold},
-        "scores": scores,
-    }
-    files = {"model.onnx": network, "familiar.npz": arrays.getvalue()}
-    return _bundle(method, examples, options, files, keys)
 
 
 def _bundle(

@@ -1,12 +1,11 @@
 """What a user may choose about a fit."""
 
 from collections.abc import Callable, Mapping
-from difflib import get_close_matches
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from rigwatch_models.errors import ModelError
+from rigwatch_models.errors import ModelError, suggestion
 
 Transform = Literal["none", "log", "shape"]
 Criterion = Literal["error", "f", "auc", "log-loss"]
@@ -50,11 +49,9 @@ class Options(BaseModel):
 
     def with_settings(self, settings: Mapping[str, object]) -> "Options":
         """Adds the keys and values of `--set`."""
-        for key in settings:
+        for key, value in settings.items():
             if key not in SETTINGS:
-                near = get_close_matches(key, SETTINGS, n=1)
-                remedy = f"did you mean {near[0]}?" if near else f"use {', '.join(SETTINGS)}"
-                raise ModelError(f"--set {key}={settings[key]}: unknown key; {remedy}")
+                raise ModelError(f"--set {key}={value}: unknown key; {suggestion(key, SETTINGS)}")
         try:
             return Options(**self.model_dump(exclude_unset=True), **settings)
         except ValidationError as error:

@@ -70,12 +70,12 @@ def random_folds(
     folds = []
     for draw in range(count):
         tested = np.zeros(group.max() + 1, dtype=bool)
-        owed = 0.0  # carried from class to class, so that rounding does not move the share
+        due = 0.0  # carried from class to class, so that rounding does not move the share
         for members in _shuffled_groups(label, group, generator):
-            owed += test_share * len(members)
-            taken = min(max(round(owed), 1), len(members) - 1)
+            due += test_share * len(members)
+            taken = min(max(round(due), 1), len(members) - 1)
             tested[members[:taken]] = True
-            owed -= taken
+            due -= taken
         test = tested[group]
         folds.append(Fold(f"split {draw + 1}", np.flatnonzero(~test), np.flatnonzero(test)))
     return folds
@@ -137,9 +137,9 @@ def _shuffled_groups(
 
 def _assign_in_turn(by_class: list[Indices], group: Indices, count: int) -> Indices:
     """Each row's fold, with the groups given to the folds in turn."""
-    deck = np.concatenate(by_class)
-    fold_of_group = np.empty_like(deck)
-    fold_of_group[deck] = np.arange(len(deck)) % count
+    ordered = np.concatenate(by_class)
+    fold_of_group = np.empty_like(ordered)
+    fold_of_group[ordered] = np.arange(len(ordered)) % count
     return fold_of_group[group]
 
 

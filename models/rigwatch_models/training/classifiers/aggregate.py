@@ -15,7 +15,7 @@ from rigwatch_models.training.classifiers.discriminants import fisher, logistic,
 from rigwatch_models.training.classifiers.kernels import parzen, support_vectors
 from rigwatch_models.training.classifiers.model import Choice, Learner, Model, Rows
 from rigwatch_models.training.classifiers.network import perceptron
-from rigwatch_models.training.classifiers.preprocessing import transformed, useful_transforms
+from rigwatch_models.training.classifiers.preprocessing import transformed
 from rigwatch_models.training.classifiers.ranking import (
     FIGURES,
     Candidate,
@@ -113,9 +113,8 @@ def search_aggregates(problem: LearningProblem) -> Choice:
         if np.bincount(rows.labels[split.train], minlength=rows.classes).min() > 1:
             searched, unseen = rows.take(split.train), split.test
     ranking = Ranking(replace(problem, rows=searched))
-    transform = options.transform or useful_transforms(rows)[0]
     for name, learner in members(rows.x.shape[1]).items():
-        ranking.add(name, transformed(transform, learner))
+        ranking.add(name, transformed(problem.transform, learner))
     singles = ranking.ranked()
     rules = (options.rule,) if options.rule else get_args(CombinationRule)
     for rule in rules:

@@ -7,7 +7,7 @@ sample; its best networks, and the widths around the very best, then go through 
 from itertools import product
 
 from rigwatch_models.training.classifiers.model import Choice
-from rigwatch_models.training.classifiers.preprocessing import transformed, useful_transforms
+from rigwatch_models.training.classifiers.preprocessing import transformed
 from rigwatch_models.training.classifiers.ranking import Candidate, LearningProblem, Ranking
 from rigwatch_models.training.classifiers.trainers import TRAINERS, trained_network
 from rigwatch_models.training.options import Trainer
@@ -22,8 +22,7 @@ Design = tuple[int, int, Trainer]  # layers, units, trainer
 
 
 def search_networks(problem: LearningProblem) -> Choice:
-    options = problem.options
-    transform = options.transform or useful_transforms(problem.rows)[0]
+    options, transform = problem.options, problem.transform
 
     def enter(ranking: Ranking, design: Design) -> Candidate:
         layers, units, trainer = design

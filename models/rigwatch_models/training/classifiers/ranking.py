@@ -10,9 +10,10 @@ from scipy.special import softmax
 from rigwatch_models.arrays import Doubles, Indices
 from rigwatch_models.training.classifiers.calibration import Calibration, calibrate
 from rigwatch_models.training.classifiers.model import Choice, Learner, Model, Rows
+from rigwatch_models.training.classifiers.preprocessing import useful_transforms
 from rigwatch_models.training.metrics import f_measure, mean_auc
 from rigwatch_models.training.notes import TextTable, decimal, percent
-from rigwatch_models.training.options import Criterion, Options
+from rigwatch_models.training.options import Criterion, Options, Transform
 from rigwatch_models.training.splits import Fold, validation_folds
 from rigwatch_models.training.temperature import cross_entropy
 
@@ -72,6 +73,11 @@ class LearningProblem:
     rows: Rows
     options: Options
     scorer: Scorer
+
+    @property
+    def transform(self) -> Transform:
+        """For the methods that do not compare transforms."""
+        return self.options.transform or useful_transforms(self.rows)[0]
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 """The methods that are one family of learners with a setting or two, and `auto`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from rigwatch_models.training.classifiers.aggregate import enter_combination
 from rigwatch_models.training.classifiers.discriminants import fisher, logistic
@@ -20,22 +20,15 @@ SHARPNESSES = (0.1, 1.0, 4.0)
 COMBINED = 5
 
 
-def _candidate_adder(
-    problem: LearningProblem, ranking: Ranking
-) -> Callable[[str, Learner], Candidate]:
-    transform = problem.options.transform or useful_transforms(problem.rows)[0]
-    return lambda name, learner: ranking.add(_on(name, transform), transformed(transform, learner))
-
-
-def _on(name: str, transform: Transform) -> str:
-    return name if transform == "none" else f"{name} on {transform}"
+def _add(ranking: Ranking, name: str, learner: Learner, transform: Transform) -> Candidate:
+    name = name if transform == "none" else f"{name} on {transform}"
+    return ranking.add(name, transformed(transform, learner))
 
 
 def _best_of(problem: LearningProblem, candidates: Mapping[str, Learner]) -> Choice:
     ranking = Ranking(problem)
-    add = _candidate_adder(problem, ranking)
     for name, learner in candidates.items():
-        add(name, learner)
+        _add(ranking, name, learner, problem.transform)
     return ranking.choose("Settings")
 
 
@@ -65,10 +58,10 @@ def ile_cskm(problem: LearningProblem) -> Choice:
 
 def fda(problem: LearningProblem) -> Choice:
     ranking = Ranking(problem)
-    add = _candidate_adder(problem, ranking)
 
     def attempt(shrinkage: float, order: int) -> Candidate:
-        return add(f"fda (order {order}, shrinkage {shrinkage})", fisher(shrinkage, order))
+        name = f"fda (order {order}, shrinkage {shrinkage})"
+        return _add(ranking, name, fisher(shrinkage, order), problem.transform)
 
     full = min(problem.rows.classes - 1, problem.rows.x.shape[1])
     best = min(SHRINKAGES, key=lambda shrinkage: attempt(shrinkage, full).loss)
@@ -94,7 +87,7 @@ def auto(problem: LearningProblem) -> Choice:
     ranking = Ranking(problem)
     for transform in [chosen] if chosen else useful_transforms(problem.rows):
         for name, learner in learners.items():
-            ranking.add(_on(name, transform), transformed(transform, learner))
+            _add(ranking, name, learner, transform)
     subset = ranking.ranked()[: problem.options.members or COMBINED]
     if len(subset) > 1:
         mean = enter_combination(ranking, "mean", subset, problem.scorer.positive)
