@@ -17,12 +17,14 @@ from daq_service.acquisition.protocol import (
     REPORTS,
     REQUESTS,
     CommandAnswer,
+    CommandRequest,
     Failure,
+    Heartbeat,
     Launch,
     Report,
-    ServiceMessage,
+    Shutdown,
 )
-from daq_service.control.messages import Reply
+from daq_service.control.messages import Command, Reply
 from daq_service.errors import InputError, OperationError
 from daq_service.processes.children import orders, when_released
 from daq_service.processes.sockets import Socket, connect, offer, waiting
@@ -39,7 +41,8 @@ LINGER_MS = 1000
 class Acquisition(Protocol):
     @property
     def finished(self) -> bool: ...
-    def handle(self, request: ServiceMessage) -> Future[Reply] | None: ...
+    def heartbeat(self) -> None: ...
+    def submit(self, command: Command, sent_monotonic: float) -> Future[Reply]: ...
     def report(self) -> Report: ...
     def end(self, cause: str, *, trip: bool) -> None: ...
 
@@ -54,7 +57,7 @@ def _begin(rig: Rig, launch: Launch) -> Acquisition:
     return LiveAcquisition(rig, launch, Feed(launch.feed, rig.web.blocks_port))
 
 
-def _attend(job: Acquisition, link: Socket) -> None:
+def _serve(job: Acquisition, link: Socket) -> None:
     endings: list[tuple[str, bool]] = []
     when_released(lambda: endings.append(("the service died", True)))
     signal.signal(signal.SIGTERM, lambda *_: endings.append(("acquisition got SIGTERM", False)))
@@ -63,11 +66,13 @@ def _attend(job: Acquisition, link: Socket) -> None:
         finished = job.finished
         link.poll(ANSWER_POLL_MS if pending or finished else REPORT_EVERY_MS)
         for frames in waiting(link):
-            request = REQUESTS.decode(frames[0].bytes)
-            if request.shutdown:
-                endings.append((request.shutdown, False))
-            elif future := job.handle(request):
-                pending[request.number] = future
+            match REQUESTS.decode(frames[0].bytes):
+                case Heartbeat():
+                    job.heartbeat()
+                case CommandRequest(number, command, sent_monotonic):
+                    pending[number] = job.submit(command, sent_monotonic)
+                case Shutdown(cause):
+                    endings.append((cause, False))
         if endings:
             job.end(endings[0][0], trip=endings[0][1])
         answered = [number for number, future in pending.items() if future.done()]
@@ -95,7 +100,7 @@ def main() -> int:
         return 0 if _make_safe(rig) else 1
     link = connect(zmq.DEALER, LINK_QUEUE, launch.link)
     try:
-        _attend(_begin(rig, launch), link)
+        _serve(_begin(rig, launch), link)
     except (InputError, OperationError, DeviceError, OSError) as error:
         offer(link, [REPORTS.encode(Failure(str(error), isinstance(error, InputError)))])
         return 1

@@ -35,7 +35,7 @@ def probe_hardware(rig: Rig) -> Checkup:
     found = Checkup()
     for name, source in rig.sources.items():
         source.probe(name, found)
-    if rig.load:
+    if rig.load and rig.load.is_real:
         rig.load.probe("load", found)
     if rig.drive:
         rig.drive.list_ports(found)

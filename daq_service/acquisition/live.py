@@ -6,11 +6,11 @@ from concurrent.futures import Future
 
 from daq_service.acquisition.feed import Feed
 from daq_service.acquisition.hardware import build_hardware
-from daq_service.acquisition.protocol import HUNG_S, Launch, Report, ServiceMessage, refusal
+from daq_service.acquisition.protocol import HUNG_S, Launch, Report, refusal
 from daq_service.acquisition.reader import RESTART_AFTER_S, SourceReader
 from daq_service.acquisition.recorder import Recorder
 from daq_service.control.loop import Controller
-from daq_service.control.messages import Order, Reply
+from daq_service.control.messages import Command, Order, Reply
 from daq_service.processes.threads import vital_thread
 from daq_service.recording.records import Event
 from daq_service.settings.rig import Rig
@@ -43,15 +43,14 @@ class LiveAcquisition:
     def finished(self) -> bool:
         return self._ending is not None and not self._ending.is_alive()
 
-    def handle(self, request: ServiceMessage) -> Future[Reply] | None:
+    def heartbeat(self) -> None:
         self._controller.heartbeat()
-        command = request.command
-        if isinstance(command, Order) and command.run_id not in (
-            None,
-            self._recorder.header.run_id,
-        ):
+
+    def submit(self, command: Command, sent_monotonic: float) -> Future[Reply]:
+        open_run_id = self._recorder.header.run_id
+        if isinstance(command, Order) and command.run_id not in (None, open_run_id):
             return refusal("That run is over.")
-        return self._controller.submit(command, request.sent_monotonic) if command else None
+        return self._controller.submit(command, sent_monotonic)
 
     def report(self) -> Report:
         sources = tuple(reader.state() for reader in self._readers)

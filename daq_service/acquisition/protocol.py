@@ -26,7 +26,7 @@ class Playback:
 
 @dataclass(frozen=True, slots=True)
 class Launch:
-    """The process's orders, read from its standard input. If that input closes, it trips."""
+    """What the process is to do, read from its standard input. If that closes, the rig trips."""
 
     job: Literal["acquire", "replay", "make_safe"]
     rig_path: str
@@ -40,13 +40,22 @@ class Launch:
 
 
 @dataclass(frozen=True, slots=True)
-class ServiceMessage:
-    """A heartbeat from the service, which may carry a command."""
+class Heartbeat:
+    tag: Literal["heartbeat"] = "heartbeat"
 
+
+@dataclass(frozen=True, slots=True)
+class CommandRequest:
+    number: int  # repeated in the CommandAnswer
+    command: Annotated[Command, Field(discriminator="action")]
     sent_monotonic: float
-    number: int = 0
-    command: Annotated[Command, Field(discriminator="action")] | None = None
-    shutdown: str | None = None  # why the process is to stop the motor and end
+    tag: Literal["command"] = "command"
+
+
+@dataclass(frozen=True, slots=True)
+class Shutdown:
+    cause: str  # why the process is to stop the motor and end
+    tag: Literal["shutdown"] = "shutdown"
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +69,7 @@ class SourceState:
 @dataclass(frozen=True, slots=True)
 class Report:
     control: ControlStatus
-    control_age_s: float  # since the control loop last turned
+    control_age_s: float  # since the control loop's last pass
     run_id: str | None
     run_kind: RunKind | None
     sources: tuple[SourceState, ...] = ()
@@ -128,7 +137,9 @@ def refusal(text: str) -> Future[Reply]:
 
 
 LAUNCHES: Codec[Launch] = Codec(Launch)
-REQUESTS: Codec[ServiceMessage] = Codec(ServiceMessage)
+REQUESTS: Codec[Heartbeat | CommandRequest | Shutdown] = Codec(
+    Annotated[Heartbeat | CommandRequest | Shutdown, Field(discriminator="tag")]
+)
 REPORTS: Codec[Report | CommandAnswer | Failure] = Codec(
     Annotated[Report | CommandAnswer | Failure, Field(discriminator="tag")]
 )

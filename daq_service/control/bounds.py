@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from daq_service.control.messages import SetPoint
-from daq_service.settings.document import Keys
+from daq_service.settings.document import Keys, key_path
 from daq_service.settings.limits import Limits
 from daq_service.settings.rig import Rig
 from daq_service.settings.schedule import QUANTITIES, Quantity, Schedule, Step
@@ -66,8 +66,7 @@ class Bounds:
         """The place of the first step that is not allowed, and a message that names it."""
         for keys, step, _ in schedule.walk():
             if step.prompt is None and (fault := self._step_fault(step)):
-                place = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
-                return keys, f"{place[1:]}: {fault}"
+                return keys, f"{key_path(keys)}: {fault}"
         return None
 
     def _step_fault(self, step: Step) -> str | None:

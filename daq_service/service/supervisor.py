@@ -2,10 +2,12 @@
 
 import logging
 import queue
+import socket
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 
@@ -18,10 +20,12 @@ from daq_service.acquisition.protocol import (
     REPORTS,
     REQUESTS,
     CommandAnswer,
+    CommandRequest,
     Failure,
+    Heartbeat,
     Launch,
     Report,
-    ServiceMessage,
+    Shutdown,
 )
 from daq_service.control.loop import REPLY_LIFE_S
 from daq_service.control.messages import COMMAND_LIFE_S, Command, Reply
@@ -62,9 +66,9 @@ class Supervisor:
         self._movable = movable
         self._on_end = on_end
         self._reported_monotonic = -FRESH_S
-        self._commands: queue.SimpleQueue[tuple[ServiceMessage, Future[Reply]]] = (
-            queue.SimpleQueue()
-        )
+        self._commands = queue.SimpleQueue[tuple[CommandRequest, Future[Reply]]]()
+        self._wake, self._woken = socket.socketpair()  # so that a command does not wait for a poll
+        self._wake.setblocking(False)
         self._numbers = count(1)
         self._shutdown: str | None = None
         self._closing = threading.Event()
@@ -76,8 +80,10 @@ class Supervisor:
 
     def send(self, command: Command, sent_monotonic: float | None = None) -> Future[Reply]:
         answer: Future[Reply] = Future()
-        request = ServiceMessage(sent_monotonic or time.monotonic(), next(self._numbers), command)
+        request = CommandRequest(next(self._numbers), command, sent_monotonic or time.monotonic())
         self._commands.put((request, answer))
+        with suppress(OSError):  # it is full of earlier wake-ups, or `run` has ended
+            self._wake.send(b"!")
         return answer
 
     def command(self, command: Command, sent_monotonic: float | None = None) -> Reply:
@@ -96,6 +102,10 @@ class Supervisor:
         self._closing.set()
 
     def run(self) -> None:
+        with self._wake, self._woken:
+            self._keep_acquiring()
+
+    def _keep_acquiring(self) -> None:
         cause: str | None = None
         pause_s = 0.0
         while True:
@@ -125,9 +135,13 @@ class Supervisor:
         silent_s, allowed_s = 0.0, START_S
         polled = beat = time.monotonic()
         restart_cause: str | None = None
+        poller = zmq.Poller()
+        poller.register(link, zmq.POLLIN)
+        poller.register(self._woken.fileno(), zmq.POLLIN)
         while True:
             exit_code = child.exit_code
-            link.poll(POLL_MS)
+            if self._woken.fileno() in dict(poller.poll(POLL_MS)):
+                self._woken.recv(4096)
             now = time.monotonic()
             # Time for which this process was itself frozen does not count as silence.
             silent_s, polled = silent_s + min(now - polled, 0.5), now
@@ -156,14 +170,8 @@ class Supervisor:
                     answer.set_result(_NO_ANSWER)
             if now - beat >= HEARTBEAT_S:
                 beat = now
-                offer(
-                    link,
-                    [
-                        REQUESTS.encode(
-                            ServiceMessage(now, shutdown=self._shutdown or restart_cause)
-                        )
-                    ],
-                )
+                ending = self._shutdown or restart_cause
+                offer(link, [REQUESTS.encode(Shutdown(ending) if ending else Heartbeat())])
 
     def _restart_cause(self, report: Report) -> str | None:
         if report.refusal:

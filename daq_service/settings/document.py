@@ -18,11 +18,16 @@ MAX_FAULTS_SHOWN = 10
 
 
 class FaultAt(ValueError):
-    """A validator's complaint about something further down, so that it gets the right line."""
+    """A validator's error about a nested key. `keys` lets the message give that key's line."""
 
     def __init__(self, keys: Keys, text: str) -> None:
         super().__init__(text)
         self.keys = keys
+
+
+def key_path(keys: Keys) -> str:
+    """Such as steps[0].speed_rpm."""
+    return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)[1:]
 
 
 def load_document(path: Path, schema: type[Schema]) -> Schema:
@@ -103,8 +108,7 @@ def _describe(path: Path, root: Node, schema: type[BaseModel], fault: ErrorDetai
             text = fault["msg"].removeprefix("Input ")
             if isinstance(node.content, str):
                 text += f", not {node.content[:60]!r}" if node.content else ", but is empty"
-    where = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)[1:]
-    return f"{path}:{node.line}: {where}: {text}" if where else f"{path}: {text}"
+    return f"{path}:{node.line}: {key_path(keys)}: {text}" if keys else f"{path}: {text}"
 
 
 def _schemas_in(annotation: Any) -> Iterator[type[BaseModel]]:

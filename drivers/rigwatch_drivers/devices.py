@@ -40,11 +40,9 @@ class DeviceSettings(Section):
         """Add what `doctor` can learn without changing the device."""
         if self.is_real:
             checkup.faults.append(f"{name}: {self.driver} has no probe; check the device by hand")
-        elif found := self._built_in(name):
-            checkup.devices.append(found)
-
-    def _built_in(self, name: str) -> FoundDevice | None:
-        return None
+        else:
+            channels = tuple(getattr(self, "channels", ()))
+            checkup.devices.append(FoundDevice(name, self.driver, "in rigwatch", channels))
 
 
 class SourceSettings(DeviceSettings):
@@ -65,9 +63,6 @@ class SourceSettings(DeviceSettings):
         channels = tuple(c.describe(key, range_v=10) for key, c in self.channels.items())
         return SourceInfo(name, self.sample_rate_hz, channels, self.is_simulated)
 
-    def _built_in(self, name: str) -> FoundDevice:
-        return FoundDevice(name, self.driver, "in rigwatch", tuple(self.channels))
-
 
 class DriveSettings(DeviceSettings):
     max_speed_rpm: float = Field(gt=0, le=30_000)
@@ -78,9 +73,6 @@ class DriveSettings(DeviceSettings):
 
     def list_ports(self, checkup: Checkup) -> None:
         """Add the ports that it could be on. Unlike `probe`, this also runs beside a daemon."""
-
-    def _built_in(self, name: str) -> FoundDevice:
-        return FoundDevice(name, self.driver, "in rigwatch")
 
 
 class LoadSettings(DeviceSettings):

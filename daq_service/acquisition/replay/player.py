@@ -7,16 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from daq_service.acquisition.feed import Feed, ReadBlock
-from daq_service.acquisition.protocol import (
-    FeedRecord,
-    Launch,
-    Playback,
-    Report,
-    ServiceMessage,
-    refusal,
-)
+from daq_service.acquisition.protocol import FeedRecord, Launch, Playback, Report, refusal
 from daq_service.acquisition.replay.source import Pace
-from daq_service.control.messages import ControlStatus, Reply
+from daq_service.control.messages import Command, ControlStatus, Reply
 from daq_service.formats.readers.reading import open_recording
 from daq_service.recording.records import DriveLog, Gap, Outcome, RunEnd, RunHeader
 from daq_service.recording.run import Recording, Run
@@ -44,8 +37,11 @@ class Player:
         """Raises whatever ended the playback early."""
         return self._playing.done() and self._playing.result()
 
-    def handle(self, request: ServiceMessage) -> Future[Reply] | None:
-        return refusal("A replay has no motor; end it with Ctrl-C.") if request.command else None
+    def heartbeat(self) -> None:
+        """Without a motor, nothing depends on it."""
+
+    def submit(self, command: Command, sent_monotonic: float) -> Future[Reply]:
+        return refusal("A replay has no motor; end it with Ctrl-C.")
 
     def report(self) -> Report:
         control = ControlStatus("idle", at_rest=True, simulated=True)
