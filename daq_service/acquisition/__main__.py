@@ -26,7 +26,7 @@ from daq_service.acquisition.protocol import (
 )
 from daq_service.control.messages import Command, Reply
 from daq_service.errors import InputError, OperationError
-from daq_service.processes.children import orders, when_released
+from daq_service.processes.children import read_launch, when_parent_ends
 from daq_service.processes.sockets import Socket, connect, offer, waiting
 from daq_service.settings.rig import Rig
 from rigwatch_drivers.errors import DeviceError
@@ -59,7 +59,7 @@ def _begin(rig: Rig, launch: Launch) -> Acquisition:
 
 def _serve(job: Acquisition, link: Socket) -> None:
     endings: list[tuple[str, bool]] = []
-    when_released(lambda: endings.append(("the service died", True)))
+    when_parent_ends(lambda: endings.append(("the service died", True)))
     signal.signal(signal.SIGTERM, lambda *_: endings.append(("acquisition got SIGTERM", False)))
     pending: dict[int, Future[Reply]] = {}
     while True:
@@ -94,7 +94,7 @@ def _make_safe(rig: Rig) -> bool:
 
 
 def main() -> int:
-    launch = LAUNCHES.decode(orders())
+    launch = LAUNCHES.decode(read_launch())
     rig = Rig.from_document(launch.rig_document, Path(launch.rig_path))
     if launch.job == "make_safe":
         return 0 if _make_safe(rig) else 1

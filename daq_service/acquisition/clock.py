@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-# Ten times a 50 ppm timebase. Any faster slip is backlog, and must show as the samples' age.
+# Ten times a 50 ppm timebase. A larger lag means unread samples, and must show in their age.
 DRIFT = 500e-6
 
 

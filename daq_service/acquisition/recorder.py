@@ -106,7 +106,7 @@ class Recorder:
         )
 
     def stop_buffering(self) -> None:
-        """The process is about to end, so a run that ends now goes on to its last sample."""
+        """The process is about to end, so a run that ends now stays open until the last sample."""
         self._buffering = False
 
     def close(self, cause: str) -> None:

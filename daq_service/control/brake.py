@@ -1,6 +1,6 @@
 """The brake's output, on a thread of its own so that its link cannot delay the stop word.
 
-The load is a lease too: unless the control loop keeps asking for it, the brake is released.
+Unless the control loop asks for the load again within LEASE_S, the brake is released.
 """
 
 import math

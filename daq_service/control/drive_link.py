@@ -1,7 +1,7 @@
 """The control loop's use of the drive: which word goes out, and when its settings are read.
 
 Every failure closes the link. A new link begins with the stop word and a reading of the settings,
-because a drive that was away may have been switched off and have lost them.
+because the drive may have been switched off meanwhile and have lost them.
 """
 
 import logging
@@ -50,7 +50,7 @@ class DriveLink:
 
     def poll(self) -> None:
         if self.reading is not None:
-            with self._watching():
+            with self._closing_on_error():
                 self.reading = self._drive.read()
 
     def send(self, speed_rpm: float, *, at_rest: bool = False) -> None:
@@ -61,30 +61,30 @@ class DriveLink:
                 self._connect()
             return
         starts = speed_rpm > 0 and self.sent_rpm == 0 and at_rest
-        with self._watching():
+        with self._closing_on_error():
             if starts and now_s - self._inspected_s > INSPECTION_LIFE_S:
                 self._inspect()  # the next pass decides again, with these settings
             else:
                 self._drive.command("run" if speed_rpm > 0 else self._halt, speed_rpm)
-                # The driver rehearses before the first run word, which takes a while.
+                # The driver tests the link before the first run word, which takes a while.
                 self.sent_s = now_s if self.sent_rpm else time.monotonic()
                 self.sent_rpm = speed_rpm
 
     def prepare_start(self) -> str | None:
         """With the stop word in force: read the settings afresh. Returns why not to start."""
-        if self._look_again():
+        if self._refresh():
             assert self.reading is not None and self.setup is not None
-            # Had it struck while the motor ran, the rig would be tripped and would refuse a start.
+            # It timed out at rest: a timeout while running trips the rig, which refuses a start.
             if self.reading.timed_out and not self.setup.faults:
                 self._reset()
         fault = self.fault()
         if fault and self.reading and self.reading.tripped:
-            return f"{fault}; mend the cause, then `reset`"
+            return f"{fault}; fix the cause, then `reset`"
         return fault
 
     def reset(self) -> str | None:
         """Clear the drive's trip and end a coast. Returns why that must not be done."""
-        if self._look_again():
+        if self._refresh():
             assert self.reading is not None and self.setup is not None
             if self.setup.faults and (self.coasting or self.reading.tripped):
                 return f"the motor might start by itself. {' '.join(self.setup.faults)}"
@@ -100,9 +100,9 @@ class DriveLink:
             self.send(0.0)
         self._drive.close()
 
-    def _look_again(self) -> bool:
+    def _refresh(self) -> bool:
         if self.reading is not None:
-            with self._watching():
+            with self._closing_on_error():
                 self._inspect()
                 self.reading = self._drive.read()
         deadline_s = time.monotonic() + CONNECT_PATIENCE_S
@@ -112,7 +112,7 @@ class DriveLink:
         return self.reading is not None
 
     def _connect(self) -> None:
-        with self._watching():
+        with self._closing_on_error():
             self._drive.open()
             # Before any read: where only the replies are lost, reads can hold off the timeout.
             self._drive.command(self._halt)
@@ -126,7 +126,7 @@ class DriveLink:
         self._inspected_s = time.monotonic()
 
     def _reset(self) -> None:
-        with self._watching():
+        with self._closing_on_error():
             self._drive.reset()
             self._await(lambda reading: not reading.tripped and reading.enabled)
 
@@ -139,13 +139,13 @@ class DriveLink:
             self.reading = self._drive.read()
 
     @contextmanager
-    def _watching(self) -> Iterator[None]:
+    def _closing_on_error(self) -> Iterator[None]:
         try:
             yield
         except DeviceError as error:
             if not self._error or self._tried_s == -math.inf:
                 log.warning("%s", error)
             if self.reading is not None:
-                self._tried_s = -math.inf  # the stop word is owed at once
+                self._tried_s = -math.inf  # reconnect at once, to send the stop word
             self._error, self.reading, self.sent_rpm = str(error), None, 0.0
             self._drive.close()

@@ -1,6 +1,6 @@
-"""The lease on running: which findings trip the rig in which state. Free of I/O.
+"""Which causes trip the rig in which state. Free of I/O.
 
-| Finding                                       | starting | running, manual | stopping | at rest |
+| Cause                                         | starting | running, manual | stopping | at rest |
 |-----------------------------------------------|----------|-----------------|----------|---------|
 | shaft still turns after a stop                | trips    | trips           | trips    | trips   |
 | drive: link, alarm, disabled, local, set-up   | trips    | trips           | trips    |         |
@@ -10,7 +10,7 @@
 | sensors settling, shaft not at rest           | waits    |                 |          |         |
 
 While the rig rests (idle, paused, prompt) people unplug sensors, open guards and switch the drive
-off, so none of that trips; it keeps the next start from happening. A stopping rig needs no lease.
+off, so none of that trips. It only prevents the next start.
 (*) Only while a kept run is open.
 """
 
@@ -36,21 +36,21 @@ class TripCauses:
     unready: str | None = None
 
 
-def trip_cause(state: RigState, findings: TripCauses) -> str | None:
+def trip_cause(state: RigState, causes: TripCauses) -> str | None:
     match state:
         case "running" | "manual":
-            cause = findings.machine or findings.lease or findings.recorder
+            cause = causes.machine or causes.lease or causes.recorder
         case "starting" | "stopping":
-            cause = findings.machine
+            cause = causes.machine
         case "paused" | "prompt":
-            cause = findings.recorder
+            cause = causes.recorder
         case _:
             cause = None
-    return cause or findings.runs_on
+    return cause or causes.runs_on
 
 
-def waiting_for(findings: TripCauses) -> str | None:
-    return findings.lease or findings.recorder or findings.unready
+def waiting_for(causes: TripCauses) -> str | None:
+    return causes.lease or causes.recorder or causes.unready
 
 
 def drive_fault(reading: DriveReading, setup: DriveSetup) -> str | None:
@@ -64,7 +64,7 @@ def drive_fault(reading: DriveReading, setup: DriveSetup) -> str | None:
 def mixture_fault(
     drive_simulated: bool | None, brake_simulated: bool | None, simulated_sources: list[str]
 ) -> str | None:
-    """A real-driver rig file may point at a simulator. None is a device absent or not yet met."""
+    """A real-driver rig file may point at a simulator. None means absent or not yet open."""
     if simulated_sources and False in (drive_simulated, brake_simulated):
         return (
             f"source {simulated_sources[0]} is a simulator, so the interlocks would be blind to "

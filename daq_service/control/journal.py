@@ -27,7 +27,7 @@ class JournalEntry:
 
     @property
     def latch(self) -> str | None:
-        """The trip that a process finds itself in when it is launched on this entry."""
+        """The cause of the trip with which a new process starts, if it finds this entry."""
         return self.tripped or (DIED if self.started else None)
 
 

@@ -1,4 +1,4 @@
-"""The control loop: read the drive, take commands, judge the interlocks, send one word.
+"""The control loop: read the drive, take commands, check the interlocks, send one word.
 
 All Modbus traffic passes through this thread, so if it hangs the bus falls silent and the drive's
 own timeout stops the motor. Nothing in a pass waits for the disk, the brake or the service.
@@ -35,10 +35,10 @@ log = logging.getLogger(__name__)
 PASS_S = 0.05
 RESTING_PASS_S = 0.1
 DRIVE_LOG_S = 0.5
-LINK_PATIENCE_S = 3.0  # at shutdown; by then the drive's timeout has struck
+LINK_PATIENCE_S = 3.0  # at shutdown; by then the drive has timed out
 CLOSE_PATIENCE_S = 3.0
 REPLY_LIFE_S = 12.0  # whoever sent a start must still be waiting when it is accepted
-TURNING_RPM = 200.0  # slower, a sound machine can be silent, and a block holds little of a cycle
+TURNING_RPM = 200.0  # below this, a healthy machine can be silent, and a block is under a cycle
 ARMED = ("starting", *MOVING, "stopping")
 SHUTTING_DOWN = Reply(False, "The service is shutting down.")
 
@@ -51,10 +51,10 @@ class Controller:
     """`run` is the thread's body. Every other method is for other threads, and never blocks."""
 
     def __init__(
-        self, rig: Rig, drive: Drive | None, load: Load | None, host: RecorderPort
+        self, rig: Rig, drive: Drive | None, load: Load | None, recorder: RecorderPort
     ) -> None:
         self.last_pass_monotonic = time.monotonic()
-        self._host = host
+        self._recorder = recorder
         self._bounds = bounds = Bounds.of(rig)
         self._journal = Journal(rig.data_dir)
         found = self._journal.found
@@ -79,19 +79,19 @@ class Controller:
         future: Future[Reply] = Future()
         self._commands.append((command, sent_monotonic, future))
         if self._ended:
-            self._refuse_the_rest()
-        self._rouse(urgent=command.action in ("stop", "pause"))
+            self._refuse_waiting_commands()
+        self._wake_loop(urgent=command.action in ("stop", "pause"))
         return future
 
     def trip(self, cause: str) -> None:
         """Trip, unless the rig is idle: there is then nothing to stop or to latch."""
         if self._sequencer.state != "idle":
             self._trips.append(cause)
-            self._rouse(urgent=True)
+            self._wake_loop(urgent=True)
 
     def shutdown(self, cause: str) -> None:
         self._shutdown = self._shutdown or cause
-        self._rouse(urgent=True)
+        self._wake_loop(urgent=True)
 
     def heartbeat(self) -> None:
         self._heartbeat_s = time.monotonic()
@@ -131,16 +131,16 @@ class Controller:
             self._ended = True
             if self._link:
                 self._link.close()
-            self._refuse_the_rest()
+            self._refuse_waiting_commands()
             if self._brake:
                 self._brake.close(CLOSE_PATIENCE_S)
             self._journal.close(CLOSE_PATIENCE_S)
 
-    def _rouse(self, *, urgent: bool) -> None:
+    def _wake_loop(self, *, urgent: bool) -> None:
         self._urgent |= urgent
         self._wake.set()
 
-    def _refuse_the_rest(self) -> None:
+    def _refuse_waiting_commands(self) -> None:
         try:
             while True:
                 self._commands.popleft()[2].set_result(SHUTTING_DOWN)
@@ -155,31 +155,31 @@ class Controller:
         if link and not (urgent and link.sent_rpm):
             link.poll()
         while self._trips:
-            # What the sensors saw while the link was failing is likely its effect.
+            # If the link has failed, that is the likely cause of what the sensors saw.
             cause = self._trips.popleft()
             unlinked = link.fault() if link and not link.reading and sequencer.speed_rpm else None
             sequencer.trip(unlinked or cause, _now())
         answers = []
         while self._commands:
             command, sent_s, future = self._commands.popleft()
-            answers.append((future, self._obey(command, sent_s)))
+            answers.append((future, self._execute(command, sent_s)))
         if self._shutdown:
             sequencer.end(EndRun("stopped", self._shutdown), _now())
         self._journal.want(self._entry())
 
         now = _now()
-        findings = self._inspect(now.monotonic_s)
-        if found := interlocks.trip_cause(sequencer.state, findings):
+        causes = self._inspect(now.monotonic_s)
+        if found := interlocks.trip_cause(sequencer.state, causes):
             sequencer.trip(found, now)
-        plant = self._plant(interlocks.waiting_for(findings))
-        sequencer.tick(now, plant)
+        machine = self._machine_state(interlocks.waiting_for(causes))
+        sequencer.tick(now, machine)
         if link:
-            link.coasting |= findings.runs_on is not None
+            link.coasting |= causes.runs_on is not None
             was_up = link.reading is not None
-            link.send(sequencer.speed_rpm, at_rest=plant.at_rest)
+            link.send(sequencer.speed_rpm, at_rest=machine.at_rest)
             if was_up and link.reading is None:
                 self._wake.set()
-        over = self._shutdown is not None and self._may_leave(now.monotonic_s)
+        over = self._shutdown is not None and self._may_end(now.monotonic_s)
         if over:
             sequencer.close(now)
         if self._brake:
@@ -188,13 +188,13 @@ class Controller:
 
         self._journal.want(self._entry())
         self._report(now)
-        self._publish(plant, now.monotonic_s)
+        self._publish(machine, now.monotonic_s)
         for future, reply in answers:
             future.set_result(reply)
         self.last_pass_monotonic = time.monotonic()
         return over
 
-    def _obey(self, command: Command, sent_s: float) -> Reply:
+    def _execute(self, command: Command, sent_s: float) -> Reply:
         sequencer = self._sequencer
         if not sequencer.ends_motion(command):
             if self._shutdown:
@@ -210,7 +210,7 @@ class Controller:
         return sequencer.command(command, _now())
 
     def _obstacle(self, command: Command) -> str | None:
-        """Ready the drive for a command that the sequencer would take, or say why not."""
+        """Prepare the drive for a command that the sequencer accepts. Returns why it cannot run."""
         sequencer, link = self._sequencer, self._link
         if command.action == "reset":
             return link.reset() if link else None
@@ -220,7 +220,7 @@ class Controller:
         if isinstance(command, Start):
             cursor = ScheduleCursor(Bookmark(command), self._bounds.slew_percent_per_s)
         return (
-            (self._host.room_fault(cursor.kept_s_left) if cursor else None)
+            (self._recorder.room_fault(cursor.kept_s_left) if cursor else None)
             or self._source_health.violation()
             or (link.prepare_start() if link else None)
             or self._mixture()
@@ -238,7 +238,7 @@ class Controller:
         heartbeat_s = self._heartbeat_s
         lease = interlocks.heartbeat_fault(None if heartbeat_s is None else now_s - heartbeat_s)
         lease = lease or (self._brake.fault(now_s) if self._brake else None)
-        recorder = self._host.recorder_fault()
+        recorder = self._recorder.recorder_fault()
         unready = source_health.outage(now_s)
         unready = unready or ("the sensors are settling" if source_health.settling() else None)
         if link is None:
@@ -258,7 +258,7 @@ class Controller:
             unready or (None if shaft.at_rest else "the shaft is not yet at rest"),
         )
 
-    def _plant(self, waiting_for: str | None) -> MachineState:
+    def _machine_state(self, waiting_for: str | None) -> MachineState:
         shaft = self._shaft
         return MachineState(
             shaft.speed_rpm,
@@ -267,14 +267,16 @@ class Controller:
             shaft.ramp_up_rpm_per_s,
             shaft.ramp_down_rpm_per_s,
             self._source_health.rms(),
-            shaft.stop_owed,
+            shaft.awaiting_rest,
         )
 
-    def _may_leave(self, now_s: float) -> bool:
+    def _may_end(self, now_s: float) -> bool:
         link, shaft = self._link, self._shaft
         if link is None:
             return True
-        if not link.sent_rpm and (not shaft.stop_owed or (link.reading and not shaft.seen_turning)):
+        if not link.sent_rpm and (
+            not shaft.awaiting_rest or (link.reading and not shaft.seen_turning)
+        ):
             return True
         patience_s = shaft.longest_stop_s if link.reading else LINK_PATIENCE_S
         self._give_up_s = min(self._give_up_s, now_s + patience_s)
@@ -287,7 +289,7 @@ class Controller:
         sequencer, cursor = self._sequencer, self._sequencer.cursor
         tripped = sequencer.state == "tripped"
         return JournalEntry(
-            started=sequencer.state in ARMED or (tripped and self._shaft.stop_owed),
+            started=sequencer.state in ARMED or (tripped and self._shaft.awaiting_rest),
             tripped=sequencer.cause if tripped else None,
             coasting=self._link is not None and self._link.coasting,
             bookmark=cursor.bookmark if cursor and not cursor.finished else None,
@@ -296,14 +298,14 @@ class Controller:
     def _report(self, now: Instant) -> None:
         for effect in self._sequencer.take_effects():
             if isinstance(effect, BeginRun):
-                self._host.begin_run(effect.start)
+                self._recorder.begin_run(effect.start)
             elif isinstance(effect, EndRun):
                 self._log_drive(now, always=True)  # the run must show the standstill that ends it
-                self._host.end_run(effect.outcome, effect.cause)
+                self._recorder.end_run(effect.outcome, effect.cause)
             elif isinstance(effect, Event):
                 self._record(effect)
             else:
-                self._host.record(effect)
+                self._recorder.record(effect)
         self._log_drive(now)
 
     def _log_drive(self, now: Instant, *, always: bool = False) -> None:
@@ -313,17 +315,17 @@ class Controller:
             if due or reading.status_word != status_word:
                 self._logged = now.monotonic_s, reading.status_word
                 load_percent = self._sequencer.load_percent
-                self._host.record(DriveLog(now.utc_ns, link.sent_rpm, load_percent, reading))
+                self._recorder.record(DriveLog(now.utc_ns, link.sent_rpm, load_percent, reading))
 
     def _record(self, event: Event) -> None:
-        self._host.record(event)
+        self._recorder.record(event)
         level = logging.ERROR if event.kind == "trip" else logging.INFO
         log.log(level, "%s: %s", event.kind, event.text)
 
-    def _publish(self, plant: MachineState, now_s: float) -> None:
+    def _publish(self, machine: MachineState, now_s: float) -> None:
         sequencer, link, brake = self._sequencer, self._link, self._brake
-        at_rest = plant.at_rest and not sequencer.speed_rpm
-        self._conditions = conditions_of(sequencer, plant, now_s, driven=link is not None)
+        at_rest = machine.at_rest and not sequencer.speed_rpm
+        self._conditions = conditions_of(sequencer, machine, now_s, driven=link is not None)
         self._status = ControlStatus(
             state=sequencer.state,
             cause=sequencer.cause,

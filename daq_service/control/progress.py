@@ -7,7 +7,7 @@ from rigwatch_drivers.block import Conditions
 
 
 def conditions_of(
-    sequencer: Sequencer, plant: MachineState, now_s: float, *, driven: bool
+    sequencer: Sequencer, machine: MachineState, now_s: float, *, driven: bool
 ) -> Conditions:
     phase = sequencer.step_timer.phase if sequencer.step_timer else None
     cursor = sequencer.cursor if sequencer.run_open and not sequencer.manual else None
@@ -15,12 +15,12 @@ def conditions_of(
     if sequencer.state in MOVING:
         settling = phase not in ("record", "done")
     else:
-        # Running down after our stop. A motor that is run by hand is taken as it comes.
-        settling = driven and not plant.at_rest and plant.stop_owed
+        # The shaft runs down after our stop. A motor that is run by hand counts as settled.
+        settling = driven and not machine.at_rest and machine.awaiting_rest
     return Conditions(
-        speed_rpm=plant.speed_rpm,
+        speed_rpm=machine.speed_rpm,
         load_percent=sequencer.load_percent,
-        stopped=driven and plant.at_rest,
+        stopped=driven and machine.at_rest,
         settling=settling,
         step=cursor.number if cursor and on_point else None,
         repeat=cursor.point.repeat if cursor and on_point else None,

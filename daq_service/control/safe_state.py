@@ -28,14 +28,14 @@ class UnsafeOutputs(NamedTuple):
 
 def make_safe(drive: Drive | None, load: Load | None, limits: Limits | None = None) -> bool:
     """Returns whether standstill is confirmed."""
-    leftovers = stop_and_release(drive, load, limits or Limits())
-    for cause in filter(None, leftovers):
+    unsafe = stop_and_release(drive, load, limits or Limits())
+    for cause in filter(None, unsafe):
         log.error("%s", cause)
-    return leftovers.shaft is None
+    return unsafe.shaft is None
 
 
 def stop_and_release(drive: Drive | None, load: Load | None, limits: Limits) -> UnsafeOutputs:
-    """Each is tried whatever becomes of the other."""
+    """Each is tried even if the other fails."""
     brake = Brake(load) if load else None
     if brake:
         brake.start()
@@ -49,7 +49,7 @@ def stop_and_release(drive: Drive | None, load: Load | None, limits: Limits) -> 
 def _stop(drive: Drive, limits: Limits) -> str | None:
     link = DriveLink(drive, coasting=_is_coasting(drive))
     shaft = ShaftCheck(limits, 0.0, maybe_turning=True)
-    began_s = heard_s = time.monotonic()
+    began_s = answered_s = time.monotonic()
     deadline_s = None
     try:
         while True:
@@ -57,10 +57,10 @@ def _stop(drive: Drive, limits: Limits) -> str | None:
             link.poll()
             now_s = time.monotonic()
             if link.reading is None or link.setup is None:
-                if now_s - heard_s > LINK_PATIENCE_S:
+                if now_s - answered_s > LINK_PATIENCE_S:
                     return link.fault()
             else:
-                heard_s = now_s
+                answered_s = now_s
                 shaft.use_ramps_of(link.setup)
                 shaft.update(now_s, 0.0, link.reading)
                 if shaft.at_rest:
@@ -78,7 +78,7 @@ def _stop(drive: Drive, limits: Limits) -> str | None:
 
 
 def _is_coasting(drive: Drive) -> bool:
-    """A coast may be all that holds the motor against a live start terminal. Keep it if so."""
+    """A coasting drive is left so: with a live start terminal, a stop word could start it."""
     try:
         with suppress(DeviceError):
             drive.open()

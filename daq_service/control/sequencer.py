@@ -9,7 +9,7 @@ The rules, and their reasons:
 
 1. A speed is demanded only in `running` and `manual`. They are reached only through `starting`,
    and that only by a person's command. So nothing that clears by itself can start the motor.
-2. `starting` gives up after a while: a forgotten start must not fire when a cable goes in.
+2. `starting` gives up after a while: plugging in a cable must not complete an old start.
 3. `paused` and `prompt` are entered only at standstill, because people then touch the machine.
 4. `tripped` is left only by `reset`, which starts nothing. The first cause is the one kept.
 5. An interrupted point is repeated whole. `stop` ends a schedule; anything else that ends it
@@ -41,7 +41,7 @@ ACCEPTED_IN: dict[str, tuple[RigState, ...]] = {
     "reset": ("idle", "paused", "prompt", "tripped"),
     "stop": ("idle", "starting", *MOVING, "stopping", "paused", "prompt", "tripped"),
 }
-WAY_OUT: dict[RigState, str] = {
+REMEDY_IN: dict[RigState, str] = {
     "idle": "nothing is running",
     "starting": "wait, or `stop` it",
     "running": "`stop` the schedule first",
@@ -49,7 +49,7 @@ WAY_OUT: dict[RigState, str] = {
     "stopping": "wait for standstill",
     "paused": "`resume` or `stop` it",
     "prompt": "answer with `resume`, or `stop` it",
-    "tripped": "mend the cause, then `reset`",
+    "tripped": "fix the cause, then `reset`",
 }
 
 
@@ -82,9 +82,7 @@ class Sequencer:
         self.speed_rpm = 0.0  # the demand; 0 is the stop word
         self.load_percent = None if bounds.load != "brake" else 0.0  # after the slew limit
         self.cursor = ScheduleCursor(bookmark, bounds.slew_percent_per_s) if bookmark else None
-        self.manual: SchedulePoint | None = (
-            None  # the set-point, while the open run is a manual one
-        )
+        self.manual: SchedulePoint | None = None  # the set-point of an open manual run
         self.step_timer: StepTimer | None = None
         self.run_open = False
         self._bounds = bounds
@@ -108,7 +106,7 @@ class Sequencer:
         if self.state not in ACCEPTED_IN[command.action]:
             why = f" ({self.cause})" if self.state == "tripped" else ""
             state = "at a prompt" if self.state == "prompt" else self.state
-            return f"Cannot {command.action}: the rig is {state}{why}; {WAY_OUT[self.state]}."
+            return f"Cannot {command.action}: the rig is {state}{why}; {REMEDY_IN[self.state]}."
         if command.action == "resume" and self.state == "idle" and self.cursor is None:
             return "Cannot resume: no schedule was interrupted; use `start`."
         if isinstance(command, SetPoint):
@@ -142,7 +140,7 @@ class Sequencer:
                 self.cursor = ScheduleCursor(Bookmark(command), self._bounds.slew_percent_per_s)
                 self._begin_run(command)
                 self._note("start", f"schedule {command.schedule.name}")
-                self._go_on()
+                self._begin_item()
             case SetPoint() if not self.ends_motion(command):
                 self._set(self._manual_point(command))
             case Order(action="pause"):
@@ -164,7 +162,7 @@ class Sequencer:
         self._now = now
         if self.state != "tripped":
             self._note("trip", cause)
-            self._drop_point()
+            self._abandon_point()
             self._enter("tripped", cause)
             if self.run_open:
                 self.outcome = "tripped"
@@ -179,7 +177,7 @@ class Sequencer:
             return
         self._note("stop", ending.cause)
         if not (resumable or self.manual):
-            self._drop_point()
+            self._abandon_point()
             self.cursor = None
         self._halt(ending)
 
@@ -187,26 +185,28 @@ class Sequencer:
         """The process is ending, so the run ends now, at rest or not."""
         self._now = now
         if self.state == "stopping":
-            self._arrive()
+            self._finish_stopping()
         self._end_run(EndRun("tripped", self.cause))
 
-    def tick(self, now: Instant, plant: MachineState) -> None:
+    def tick(self, now: Instant, machine: MachineState) -> None:
         self._now = now
         waited_s = now.monotonic_s - self._entered_s
         if self.state == "starting":
             if waited_s > self._bounds.start_life_s:
                 cause = f"the start was given up after {waited_s:.0f} s: {self.cause}"
                 self.end(EndRun("failed", cause), now)
-            elif plant.waiting_for:
-                self.cause = plant.waiting_for
+            elif machine.waiting_for:
+                self.cause = machine.waiting_for
             else:
                 self._enter("manual" if self.manual else "running")
         if self.state in MOVING:
-            self._play(plant)
-        self._move(*(self.step_timer.pose(now.monotonic_s) if self.step_timer else (0.0, 0.0)))
-        if self.state == "stopping" and plant.at_rest and not self._braking:
-            self._arrive()
-        elif self.state == "tripped" and (plant.at_rest or waited_s > RUN_DOWN_S):
+            self._advance(machine)
+        self._move(
+            *(self.step_timer.set_points(now.monotonic_s) if self.step_timer else (0.0, 0.0))
+        )
+        if self.state == "stopping" and machine.at_rest and not self._braking:
+            self._finish_stopping()
+        elif self.state == "tripped" and (machine.at_rest or waited_s > RUN_DOWN_S):
             self._end_run(EndRun("tripped", self.cause))
 
     @property
@@ -221,14 +221,16 @@ class Sequencer:
             old, reach = self.load_percent or 0.0, self._bounds.slew_percent_per_s * passed_s
             self.load_percent = min(max(load_percent, old - reach), old + reach)
 
-    def _play(self, plant: MachineState) -> None:
+    def _advance(self, machine: MachineState) -> None:
         now_s = self._now.monotonic_s
         while self.state in MOVING:
             point = self.manual or self._cursor.point
             if self.step_timer is None:
-                self.step_timer = StepTimer(point, self._bounds, now_s, self.speed_rpm, plant)
-            load_reached = self._bounds.load != "brake" or self.load_percent == point.pose(0.0)[1]
-            phase = self.step_timer.advance(now_s, plant, load_reached)
+                self.step_timer = StepTimer(point, self._bounds, now_s, self.speed_rpm, machine)
+            load_reached = (
+                self._bounds.load != "brake" or self.load_percent == point.set_points(0.0)[1]
+            )
+            phase = self.step_timer.advance(now_s, machine, load_reached)
             if phase is None or self.manual:
                 return
             if phase == "record":
@@ -240,15 +242,15 @@ class Sequencer:
             elif phase == "done":
                 self._close_step(completed=True)
                 self._cursor.complete_item()
-                self._go_on()
+                self._begin_item()
 
     @property
     def _cursor(self) -> ScheduleCursor:
         assert self.cursor is not None
         return self.cursor
 
-    def _go_on(self) -> None:
-        """Take up the course's next item."""
+    def _begin_item(self) -> None:
+        """Begin the schedule's next item."""
         self.step_timer = None
         if self._cursor.finished:
             self._halt(EndRun("completed", ""))
@@ -279,7 +281,7 @@ class Sequencer:
         self.manual, self.step_timer = point, None
         if self._bounds.load != "brake":
             self.load_percent = point.load_percent
-        self._note("set", "{:g} rpm, {:g} % load".format(*point.pose(0.0)))
+        self._note("set", "{:g} rpm, {:g} % load".format(*point.set_points(0.0)))
 
     def _resume(self, cause: str) -> None:
         if self.state == "idle":
@@ -292,18 +294,18 @@ class Sequencer:
             self._cursor.complete_item()
         elif self.state == "prompt":
             self.load_percent = self._cursor.point.load_percent
-        self._go_on()
+        self._begin_item()
 
     def _halt(self, then: EndRun | tuple[RigState, str]) -> None:
-        self._drop_point()
+        self._abandon_point()
         self._at_rest_then = then
         ends = isinstance(then, EndRun)
         if self.state in ("paused", "prompt") or (self.state == "starting" and ends):
-            self._arrive()
+            self._finish_stopping()
         else:
             self._enter("stopping", then.cause if isinstance(then, EndRun) else "")
 
-    def _arrive(self) -> None:
+    def _finish_stopping(self) -> None:
         then = self._at_rest_then
         if isinstance(then, EndRun):
             self._end_run(then)
@@ -313,7 +315,7 @@ class Sequencer:
             if self.state == "prompt":
                 self._note("prompt", self.cause)
 
-    def _drop_point(self) -> None:
+    def _abandon_point(self) -> None:
         self._close_step(completed=False)
         self.step_timer, self.speed_rpm = None, 0.0
 

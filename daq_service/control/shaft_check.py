@@ -3,8 +3,8 @@
 The speed must stay in a band. When the command changes, one edge of the band jumps to it and the
 other follows at half the drive's own ramp rate, so any ramp, sine or square profile fits inside.
 
-In open loop the drive only estimates the speed, and may report 0 as soon as it lets go of the
-motor. So after a coast, a drive trip or a lost link, the shaft counts as turning for
+In open loop the drive only estimates the speed, and may report 0 as soon as its output is
+off. So after a coast, a drive trip or a lost link, the shaft counts as turning for
 `coast_down_s`. A tachometer can lengthen that time but not shorten it: a dead one reads 0 too.
 """
 
@@ -38,7 +38,7 @@ class ShaftCheck:
         self._persistence = Debounce()
         self._low_rpm = self._high_rpm = 0.0
         self._bands: deque[tuple[float, float, float]] = deque()  # when, low, high
-        self.stop_owed = maybe_turning  # no standstill has been seen since we drove it
+        self.awaiting_rest = maybe_turning  # no standstill has been seen since rigwatch drove it
         self._turning = maybe_turning
         self._free_until_s: float | None = None
         self._stopping = False
@@ -71,15 +71,15 @@ class ShaftCheck:
         running_free = self._runs_free(now_s, reading)
         self._turning = seen_turning or running_free or commanded_rpm > 0
         self.at_rest = reading is not None and not self._turning
-        self.stop_owed = commanded_rpm > 0 or (self.stop_owed and not self.at_rest)
+        self.awaiting_rest = commanded_rpm > 0 or (self.awaiting_rest and not self.at_rest)
         if tachometer_rpm is not None:
             self.speed_rpm = tachometer_rpm
         else:
             blind = running_free and not seen_turning
             self.speed_rpm = None if reading is None or blind else fastest
 
-        # In Hand the motor is the operator's, unless it was ours when the key was pressed.
-        ours = reading is not None and (self.stop_owed or reading.bus_control)
+        # Under local control the operator may run the motor, unless rigwatch was running it.
+        ours = reading is not None and (self.awaiting_rest or reading.bus_control)
         stopping = ours and commanded_rpm == 0 and seen_turning
         self._move_band(commanded_rpm, passed_s)
         if stopping and not self._stopping:
@@ -91,7 +91,7 @@ class ShaftCheck:
         self.runs_on = None
         if self._persistence.lasts("stop", overdue, passed_s, STOP_GRACE_S):
             self.runs_on = f"the shaft still turns at {fastest:.0f} rpm after a stop"
-        faults = [self._judge(*speed, commanded_rpm, passed_s) for speed in speeds.items()]
+        faults = [self._speed_fault(*speed, commanded_rpm, passed_s) for speed in speeds.items()]
         self.fault = next(filter(None, faults), None)
 
     def _runs_free(self, now_s: float, reading: DriveReading | None) -> bool:
@@ -115,25 +115,27 @@ class ShaftCheck:
         while self._bands[0][0] < self._updated_s - max(LAG_S.values()):
             self._bands.popleft()
 
-    def _judge(
-        self, witness: str, speed_rpm: float, commanded_rpm: float, passed_s: float
+    def _speed_fault(
+        self, measured_by: str, speed_rpm: float, commanded_rpm: float, passed_s: float
     ) -> str | None:
         limits, lasts = self._limits, self._persistence.lasts
         too_fast = abs(speed_rpm) > self._overspeed_rpm
-        bands = [band for band in self._bands if band[0] >= self._updated_s - LAG_S[witness]]
+        bands = [band for band in self._bands if band[0] >= self._updated_s - LAG_S[measured_by]]
         low, high = min(band[1] for band in bands), max(band[2] for band in bands)
         low, high = low - limits.speed_tolerance_rpm(low), high + limits.speed_tolerance_rpm(high)
-        astray = commanded_rpm > 0 and not low <= speed_rpm <= high
-        overspeed = lasts((witness, "over"), too_fast, passed_s, limits.persistence.overspeed_s)
-        lost = lasts((witness, "astray"), astray, passed_s, limits.persistence.speed_error_s)
+        off_speed = commanded_rpm > 0 and not low <= speed_rpm <= high
+        overspeed = lasts((measured_by, "over"), too_fast, passed_s, limits.persistence.overspeed_s)
+        lost = lasts(
+            (measured_by, "off_speed"), off_speed, passed_s, limits.persistence.speed_error_s
+        )
         if overspeed:
             return (
-                f"overspeed: {witness} reads {speed_rpm:.0f} rpm, "
+                f"overspeed: {measured_by} reads {speed_rpm:.0f} rpm, "
                 f"over the limit of {self._overspeed_rpm:.0f} rpm"
             )
         if lost:
             return (
-                f"speed not following the command: {witness} reads {speed_rpm:.0f} rpm "
+                f"speed not following the command: {measured_by} reads {speed_rpm:.0f} rpm "
                 f"for {commanded_rpm:.0f} rpm commanded"
             )
         return None

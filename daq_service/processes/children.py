@@ -1,4 +1,4 @@
-"""Starting our own processes. Each reads its orders from a pipe, and ends when that pipe closes.
+"""Starting our own processes. Each reads one line from a pipe, and ends when that pipe closes.
 
 The pipe closes however the parent dies, so no process is left behind.
 """
@@ -13,7 +13,7 @@ from contextlib import suppress
 
 
 class Child:
-    def __init__(self, module: str, orders: bytes) -> None:
+    def __init__(self, module: str, launch: bytes) -> None:
         # -P keeps the user's own files in the working folder from shadowing a library.
         command = [sys.executable, "-P", "-m", module]
         environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
@@ -27,7 +27,7 @@ class Child:
         )
         self.pid: int = self._process.pid
         with suppress(OSError):
-            self._process.stdin.write(orders + b"\n")
+            self._process.stdin.write(launch + b"\n")
             self._process.stdin.flush()
 
     @property
@@ -35,14 +35,10 @@ class Child:
         code: int | None = self._process.poll()
         return code
 
-    def release(self) -> None:
-        """Ask it to end."""
-        with suppress(OSError):
-            self._process.stdin.close()
-
     def kill(self) -> None:
         self._process.kill()
-        self.release()
+        with suppress(OSError):
+            self._process.stdin.close()
         # A process stuck in a device driver may not die at once.
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(5)
@@ -62,14 +58,14 @@ def start_logging(handler: logging.Handler | None = None) -> None:
     logging.getLogger("pymodbus").setLevel(logging.CRITICAL)
 
 
-def orders() -> bytes:
+def read_launch() -> bytes:
     """In the child: the line that its parent sent."""
     start_logging()
     return sys.stdin.buffer.readline() or sys.exit(1)
 
 
-def when_released(action: Callable[[], object]) -> None:
-    """In the child: call `action`, on another thread, once the parent lets go or dies."""
+def when_parent_ends(action: Callable[[], object]) -> None:
+    """In the child: call `action`, on another thread, once the parent closes the pipe or dies."""
 
     def watch() -> None:
         while os.read(sys.stdin.fileno(), 1):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import zmq
 
-from daq_service.processes.children import orders, when_released
+from daq_service.processes.children import read_launch, when_parent_ends
 from daq_service.processes.json_codec import Codec
 from daq_service.processes.sockets import Endpoint, connect, frame_samples
 from daq_service.scoring.jobs import Job, score_job
@@ -29,8 +29,8 @@ RESULTS: Codec[list[Result]] = Codec(list[Result])
 
 
 def main() -> None:
-    launch = WORKER_LAUNCHES.decode(orders())
-    when_released(lambda: os._exit(0))
+    launch = WORKER_LAUNCHES.decode(read_launch())
+    when_parent_ends(lambda: os._exit(0))
     if sys.platform != "win32":
         os.nice(NICENESS)
     keep_freed_memory()

@@ -9,7 +9,7 @@ from rigwatch_drivers.settings import Section
 
 Action = Literal["keep", "notify", "stop"]
 
-# These hold or do not, so their rules have a `level` in place of thresholds.
+# These are true or false, so their rules have a `level` in place of thresholds.
 STATES = ("unfamiliar", "sensor_fault", "error", "missing", "no_baseline")
 
 # A rule of the same name in the rig file changes only the keys that it gives.
@@ -65,7 +65,7 @@ class Rule(Section):
         if self.quantity in STATES:
             if self.warning is not None or self.alarm is not None or self.below or self.relative:
                 raise ValueError(
-                    f"{self.quantity} holds or does not, so it has no threshold; "
+                    f"{self.quantity} is true or false, so it has no threshold; "
                     "write `level: warning` or `level: alarm`"
                 )
         elif not self.thresholds or self.level:

@@ -43,7 +43,7 @@ def read_profile(path: Path) -> Profile:
     try:
         table = read_table(path, expect=("time_s",))
         found = {key: name for key in Profile.model_fields if (name := table.find(key))}
-        # Remarks are welcome, but a misspelt column must not pass for a load or a speed of 0.
+        # Other columns are allowed, but a misspelt one must not give a load or a speed of 0.
         strays = [name for name in table.names if name not in found.values()]
         misspelt = len(found) < len(Profile.model_fields) and any(map(table.is_numeric, strays))
         if "time_s" not in found or misspelt:

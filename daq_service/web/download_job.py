@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from daq_service.errors import InputError, OperationError
 from daq_service.operations.locating import RunLocator
-from daq_service.processes.children import orders, when_released
+from daq_service.processes.children import read_launch, when_parent_ends
 
 Export = Literal["estimates", "tdms", "hdf5", "mat", "csv"]
 
@@ -59,8 +59,8 @@ def _check_size(job: DownloadRequest, size_bytes: int) -> None:
 
 
 def main() -> None:
-    job = DownloadRequest.model_validate_json(orders())
-    when_released(lambda: os._exit(1))
+    job = DownloadRequest.model_validate_json(read_launch())
+    when_parent_ends(lambda: os._exit(1))
     if sys.platform != "win32":
         os.nice(10)
     out = job.folder / PRODUCT

@@ -6,4 +6,4 @@ class DeviceError(Exception):
 
 
 class DeviceSetupError(DeviceError):
-    """The device is set up wrongly, or the rig file asks what it cannot do. Retrying is futile."""
+    """The device is set up wrongly, or the rig file asks what it cannot do. No retry can help."""

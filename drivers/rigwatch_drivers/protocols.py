@@ -1,4 +1,4 @@
-"""The seam between rigwatch and its hardware. A failure raises DeviceError; no call hangs."""
+"""What rigwatch asks of its hardware. A failure raises DeviceError; no call hangs."""
 
 from dataclasses import dataclass
 from typing import Literal, Protocol

@@ -1,4 +1,4 @@
-"""The time that a simulated rig lives in."""
+"""The clocks of a simulated rig: real time, or time that is stepped."""
 
 import time
 from typing import Protocol

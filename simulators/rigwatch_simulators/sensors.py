@@ -114,11 +114,11 @@ class Sensors:
                     row += _pulses(motion, channel.pulses_per_rev or 1)[-count:]
                 else:
                     row += 4 * motion.load[-count:]  # a torque transducer at the brake
-            self._spoil(row, channel, first)
+            self._apply_faults(row, channel, first)
             if probe.counter or "counter" in self._plant.faults:
                 row[:] = numbers[-count:] % COUNTER_PERIOD / COUNTER_PERIOD
 
-    def _spoil(self, row: Samples, channel: Channel, first: int) -> None:
+    def _apply_faults(self, row: Samples, channel: Channel, first: int) -> None:
         if self._plant.affects("unplugged_sensor", channel.name):
             hiss = self._loops[False][0][first % _LOOP_LENGTHS[0] :][: len(row)]
             row[:] = np.sqrt(2) * _CONVERTER_NOISE * (channel.full_scale or 1) * hiss

@@ -103,7 +103,9 @@ class Vibration:
                 # A harder blow is also a shorter one, and reaches the higher modes.
                 shape = np.array([0.8, 1.0, 0.5 + 0.5 * broken, 0.2 + 0.7 * broken, 0.7 * broken])
                 strength = _TOOTH_G * force[index] * broken**power / power
-                self._ring(modes, index, strength * (1 + 0.03 * self._luck(1, number)) * shape)
+                self._ring(
+                    modes, index, strength * (1 + 0.03 * self._random_per_impact(1, number)) * shape
+                )
 
     def _strike_bearing(
         self, modes: Samples, turns: Floats, level: Floats, kind: DamageKind
@@ -111,7 +113,9 @@ class Vibration:
         order, zone_order = BEARING_ORDERS[kind]
         numbers, at = self._impacts(order * turns, 0.012)
         in_zone = 0.6 + 0.4 * np.cos(2 * np.pi * zone_order * turns[at])
-        strengths = _BEARING_G * level[at] * in_zone * (1 + 0.12 * self._luck(1, numbers))
+        strengths = (
+            _BEARING_G * level[at] * in_zone * (1 + 0.12 * self._random_per_impact(1, numbers))
+        )
         for index, strength in zip(at, strengths, strict=True):
             self._ring(modes, index, strength * _BEARING_MODES)
 
@@ -119,11 +123,11 @@ class Vibration:
         """Each impact's number since the start, and the sample that it falls on."""
         numbers = np.arange(int(cycles[0]) - 1, int(cycles[-1]) + 2)
         # Rolling elements slip: at random from one to the next, and in a slow wander.
-        due = numbers + jitter * (self._luck(0, numbers) + 4 * np.sin(numbers / 37))
+        due = numbers + jitter * (self._random_per_impact(0, numbers) + 4 * np.sin(numbers / 37))
         inside = (due > cycles[0]) & (due <= cycles[-1])
         return numbers[inside], np.searchsorted(cycles, due[inside])
 
-    def _luck(self, row: int, numbers: NDArray[np.intp]) -> Floats:
+    def _random_per_impact(self, row: int, numbers: NDArray[np.intp]) -> Floats:
         return np.asarray(self._chance[row, numbers % self._chance.shape[1]])
 
     def _ring(self, modes: Samples, index: int, strengths: Floats) -> None:

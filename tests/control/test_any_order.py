@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from daq_service.control.messages import SetPoint, Start
 from daq_service.control.sequencer import BeginRun, EndRun
 from daq_service.recording.records import StepLog
-from tests.control.paper_rig import BOUNDS, PaperRig, schedule
+from tests.control.sequenced_rig import BOUNDS, SequencedRig, schedule
 
 SHORT = schedule(
     {"speed_rpm": 150, "load_percent": 20, "record_s": 0.5},
@@ -21,7 +21,7 @@ class Witness:
     """Keeps its own account of what a person has asked for, from the replies alone."""
 
     def __init__(self):
-        self.rig = PaperRig()
+        self.rig = SequencedRig()
         self.asked = False
         self.latched = False
 

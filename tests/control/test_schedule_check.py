@@ -13,7 +13,7 @@ from daq_service.errors import InputError
 from daq_service.operations.examples import EXAMPLES
 from daq_service.settings.rig import load_rig
 from daq_service.settings.schedule import Schedule, load_schedule
-from tests.control.paper_rig import PaperRig, schedule
+from tests.control.sequenced_rig import SequencedRig, schedule
 
 MATRIX = {"speed_rpm": [480, 720, 900], "load_percent": [0, 30, 60], "repeats": 5}
 
@@ -48,7 +48,9 @@ def test_a_matrix_goes_in_order_or_is_shuffled_within_each_repeat():
 )
 def test_shapes(shape, speeds):
     (point,) = points_of(schedule(shape | {"load_percent": 30, "record_s": 4}))
-    assert [point.pose(time_s) for time_s in range(5)] == [(pytest.approx(s), 30) for s in speeds]
+    assert [point.set_points(time_s) for time_s in range(5)] == [
+        (pytest.approx(s), 30) for s in speeds
+    ]
 
 
 nested = st.recursive(
@@ -103,13 +105,13 @@ def test_the_preview_shows_the_ramps_between_points(rig):
 @pytest.mark.parametrize("keep", [None, {"every_s": 60, "for_s": 5}])
 def test_the_estimates_match_what_the_sequencer_does(rig, keep):
     written = schedule({"matrix": MATRIX, "settle_s": 3, "record_s": 10, "keep": keep})
-    paper, kept_s = PaperRig(), 0.0
-    paper.command(Start(written))
-    while paper.state != "idle":
-        paper.tick()
-        kept_s += 0.125 * paper.conditions.keep
+    sequenced, kept_s = SequencedRig(), 0.0
+    sequenced.command(Start(written))
+    while sequenced.state != "idle":
+        sequenced.tick()
+        kept_s += 0.125 * sequenced.conditions.keep
     summary = summarise(written, rig)
-    assert summary.duration_s == pytest.approx(paper.now_s, rel=0.02)
+    assert summary.duration_s == pytest.approx(sequenced.now_s, rel=0.02)
     assert summary.kept_s == pytest.approx(kept_s, rel=0.1)
     assert summary.bytes == pytest.approx(summary.kept_s * 7 * 51_200 * 4, rel=0.01)
 

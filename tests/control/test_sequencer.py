@@ -5,14 +5,14 @@ import pytest
 
 from daq_service.control.messages import SetPoint, Start
 from daq_service.control.sequencer import BeginRun, EndRun
-from tests.control.paper_rig import BOUNDS, PaperRig, schedule
+from tests.control.sequenced_rig import BOUNDS, SequencedRig, schedule
 
 POINT = {"speed_rpm": 600, "load_percent": 50, "settle_s": 1, "record_s": 4}
 HAND = replace(BOUNDS, load="hand", slew_percent_per_s=math.inf, load_prompts={50: "One flywheel."})
 
 
 def test_a_point_is_recorded_only_after_the_ramp_and_the_settling():
-    rig = PaperRig()
+    rig = SequencedRig()
     rig.start(POINT)
     rig.until("running")
     began_s = rig.now_s
@@ -28,7 +28,7 @@ def test_a_point_is_recorded_only_after_the_ramp_and_the_settling():
 
 
 def test_pause_rests_and_resume_repeats_the_interrupted_step_whole():
-    rig = PaperRig()
+    rig = SequencedRig()
     rig.start(POINT, POINT | {"speed_rpm": 900})
     rig.until(lambda: rig.conditions.recorded and rig.conditions.step == 2)
     rig.tick(2)
@@ -47,7 +47,7 @@ def test_pause_rests_and_resume_repeats_the_interrupted_step_whole():
 
 
 def test_a_trip_keeps_its_first_cause_and_its_place():
-    rig = PaperRig()
+    rig = SequencedRig()
     rig.start(POINT, POINT, specimen="P3")
     rig.until(lambda: rig.conditions.step == 2)
     rig.sequencer.trip("first", rig.now)
@@ -57,7 +57,7 @@ def test_a_trip_keeps_its_first_cause_and_its_place():
     assert rig.effects[-1] == EndRun("tripped", "first")
     assert "first" in rig.command("resume").text
 
-    relaunched = PaperRig(tripped="first", bookmark=rig.sequencer.cursor.bookmark)
+    relaunched = SequencedRig(tripped="first", bookmark=rig.sequencer.cursor.bookmark)
     relaunched.command("reset")
     relaunched.tick(100)
     assert (relaunched.state, relaunched.speed_rpm) == ("idle", 0)
@@ -67,14 +67,16 @@ def test_a_trip_keeps_its_first_cause_and_its_place():
 
 
 def test_a_bookmark_is_held_to_the_limits_of_today():
-    rig = PaperRig()
+    rig = SequencedRig()
     rig.start(POINT)
-    slower = PaperRig(replace(BOUNDS, max_speed_rpm=500), bookmark=rig.sequencer.cursor.bookmark)
+    slower = SequencedRig(
+        replace(BOUNDS, max_speed_rpm=500), bookmark=rig.sequencer.cursor.bookmark
+    )
     assert "beyond the rig's limit" in slower.command("resume").text
 
 
 def test_stop_ends_a_schedule_for_good():
-    rig = PaperRig()
+    rig = SequencedRig()
     rig.start(POINT)
     rig.until(lambda: rig.conditions.recorded)
     rig.command("stop")
@@ -84,7 +86,7 @@ def test_stop_ends_a_schedule_for_good():
 
 
 def test_a_start_that_has_waited_too_long_never_fires():
-    rig = PaperRig()
+    rig = SequencedRig()
     rig.waiting_for = "no samples"
     rig.start(POINT)
     rig.until("idle")
@@ -95,7 +97,7 @@ def test_a_start_that_has_waited_too_long_never_fires():
 
 
 def test_labels_go_from_the_schedule_to_the_command_to_the_prompt_to_the_step():
-    rig = PaperRig()
+    rig = SequencedRig()
     steps = (
         POINT,
         {"prompt": "Fit P2.", "specimen": "P2"},
@@ -118,7 +120,7 @@ def test_labels_go_from_the_schedule_to_the_command_to_the_prompt_to_the_step():
 
 
 def test_a_first_prompt_waits_for_a_shaft_that_still_coasts():
-    rig = PaperRig()
+    rig = SequencedRig()
     rig.speed_rpm = 900
     rig.start({"prompt": "Open the gearbox."})
     rig.until("prompt")
@@ -128,7 +130,7 @@ def test_a_first_prompt_waits_for_a_shaft_that_still_coasts():
 
 
 def test_a_hand_set_load_prompts_at_rest_for_each_change():
-    rig = PaperRig(HAND)
+    rig = SequencedRig(HAND)
     rig.start({"matrix": {"speed_rpm": [480, 900], "load_percent": [0, 50]}, "record_s": 1})
     asked = []
     while rig.state != "idle":
@@ -143,7 +145,7 @@ def test_a_hand_set_load_prompts_at_rest_for_each_change():
 def test_steady_waits_for_the_level_to_stop_drifting_and_gives_up_in_time():
     step = POINT | {"steady": {"channel": "z", "within_percent": 2, "for_s": 10, "timeout_s": 100}}
     for drift_s, outcome in ((50, "completed"), (500, "failed")):
-        rig = PaperRig()
+        rig = SequencedRig()
         rig.start(step)
         while rig.state != "idle":
             rig.rms = {"z": 1.01 ** min(rig.now_s, drift_s)}
@@ -152,8 +154,8 @@ def test_steady_waits_for_the_level_to_stop_drifting_and_gives_up_in_time():
         assert [55 < log.time_ns / 1e9 < 62 for log in rig.ended_steps] == [True] * (drift_s == 50)
 
 
-def test_keep_has_one_rhythm_across_the_steps_of_a_loop():
-    rig = PaperRig()
+def test_keep_has_one_cycle_across_the_steps_of_a_loop():
+    rig = SequencedRig()
     loop = {"repeats": 20, "steps": [{"speed_rpm": 300, "record_s": 15}]}
     rig.start({"loop": loop, "keep": {"every_s": 100, "for_s": 10}})
     rig.until(lambda: rig.conditions.recorded)
@@ -165,7 +167,7 @@ def test_keep_has_one_rhythm_across_the_steps_of_a_loop():
 
 
 def test_manual_operation_keeps_the_other_quantity_and_ends_at_zero():
-    rig = PaperRig()
+    rig = SequencedRig()
     rig.command(SetPoint(speed_rpm=600))
     rig.until(lambda: rig.state == "manual" and not rig.conditions.settling)
     rig.command(SetPoint(load_percent=40))
@@ -177,13 +179,13 @@ def test_manual_operation_keeps_the_other_quantity_and_ends_at_zero():
 
 @pytest.mark.parametrize("values", [(1501, 0), (-1, 0), (math.nan, 0), (600, 81), (None, None)])
 def test_manual_operation_obeys_the_limits(values):
-    rig = PaperRig()
+    rig = SequencedRig()
     assert not rig.command(SetPoint(*values)).accepted
     assert rig.state == "idle"
 
 
 def test_a_week_runs_on_an_injected_clock():
-    rig = PaperRig()
+    rig = SequencedRig()
     hour = [POINT | {"record_s": 3000}, {"speed_rpm": 900, "record_s": 600}]
     rig.start({"loop": {"repeats": 168, "steps": hour}})
     rig.until("idle", passed_s=5, within_s=8 * 86_400)

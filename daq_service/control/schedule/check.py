@@ -1,4 +1,4 @@
-"""What can be said of a schedule on a rig without running it."""
+"""Checks, totals and a preview of a schedule on a rig, without running it."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,23 +60,23 @@ def preview(schedule: Schedule, rig: Rig, points: int = 1000) -> Preview:
     curve = Preview([], [], [])
     for index in range(points):
         time_s = plan.totals.duration_s * index / max(points - 1, 1)
-        for column, value in zip(curve, (time_s, *_pose_at(plan, time_s)), strict=True):
+        for column, value in zip(curve, (time_s, *_set_points_at(plan, time_s)), strict=True):
             column.append(value)
     return curve
 
 
-def _pose_at(plan: SchedulePlan, time_s: float) -> tuple[float, float]:
+def _set_points_at(plan: SchedulePlan, time_s: float) -> tuple[float, float]:
     point, before = plan.at_time(time_s)
     recorded_from_s = before.duration_s + lead_in_s(point.step)
     ends_s = recorded_from_s + point.step.recorded_s
-    old_s, old = ends_s, point.pose(point.step.recorded_s)
+    old_s, old = ends_s, point.set_points(point.step.recorded_s)
     new_s, new = plan.totals.duration_s, (0.0, 0.0)
     if time_s < before.duration_s:
-        old_s, old, new_s, new = 0.0, new, before.duration_s, point.pose(0.0)
+        old_s, old, new_s, new = 0.0, new, before.duration_s, point.set_points(0.0)
     elif time_s <= ends_s:
-        return point.pose(time_s - recorded_from_s)
+        return point.set_points(time_s - recorded_from_s)
     elif before.items + 1 < plan.totals.items:
         following, until = plan.at(before.items + 1)
-        new_s, new = until.duration_s, following.pose(0.0)
+        new_s, new = until.duration_s, following.set_points(0.0)
     share = min((time_s - old_s) / (new_s - old_s), 1.0) if new_s > old_s else 1.0
     return old[0] + share * (new[0] - old[0]), old[1] + share * (new[1] - old[1])

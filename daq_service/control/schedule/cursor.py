@@ -1,4 +1,4 @@
-"""The way through one schedule: which item is next, under which labels, and what is kept."""
+"""The position in one schedule: which item is next, under which labels, and what is kept."""
 
 from dataclasses import dataclass, field, replace
 
@@ -22,7 +22,7 @@ class ScheduleCursor:
         self.bookmark = bookmark
         self._plan = SchedulePlan(bookmark.start.schedule, slew_percent_per_s)
         self._defaults = labels_of(bookmark.start.schedule) | labels_of(bookmark.start)
-        self._rhythm: tuple[Keep, float] | None = None  # and when it began
+        self._keep_cycle: tuple[Keep, float] | None = None  # and when it began
         self._seek()
 
     @property
@@ -51,8 +51,8 @@ class ScheduleCursor:
 
     def begin_recording(self, now_s: float, utc_ns: int) -> StepLog:
         point = self.point
-        if point.keep and self._rhythm is None:
-            self._rhythm = point.keep, now_s
+        if point.keep and self._keep_cycle is None:
+            self._keep_cycle = point.keep, now_s
         return StepLog(
             utc_ns,
             self.number,
@@ -64,10 +64,10 @@ class ScheduleCursor:
         )
 
     def keeps(self, now_s: float) -> bool:
-        """Points in a row with the same `keep` share one rhythm, begun by the first recording."""
-        if self._rhythm is None:
+        """Consecutive points with the same `keep` share one cycle, from the first recording on."""
+        if self._keep_cycle is None:
             return True
-        keep, since_s = self._rhythm
+        keep, since_s = self._keep_cycle
         return (now_s - since_s) % keep.every_s < keep.for_s
 
     def progress(self, phase: str, into_point_s: float) -> Progress:
@@ -88,5 +88,5 @@ class ScheduleCursor:
         self.point, self._before = self._plan.at(self.bookmark.index)
         self.number = self._before.points + 1
         self.labels = self._defaults | self.bookmark.labels | self.point.labels
-        if self._rhythm and self._rhythm[0] != self.point.keep:
-            self._rhythm = None
+        if self._keep_cycle and self._keep_cycle[0] != self.point.keep:
+            self._keep_cycle = None

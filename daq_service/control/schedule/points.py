@@ -1,7 +1,7 @@
 """A schedule as a sequence of test points and prompts.
 
 Loops are never expanded: any point, and the totals before it, are found by arithmetic. So an
-endurance test of millions of steps costs what its text costs.
+endurance test of millions of steps needs no more time or memory than its written steps.
 """
 
 import math
@@ -57,7 +57,7 @@ class SchedulePoint:
         # Rounding must not carry a command past a value that was checked against the limits.
         return min(max(first + share * (second - first), min(first, second)), max(first, second))
 
-    def pose(self, time_s: float) -> tuple[float, float]:
+    def set_points(self, time_s: float) -> tuple[float, float]:
         return self.value("speed_rpm", time_s) or 0.0, self.value("load_percent", time_s) or 0.0
 
 
@@ -150,11 +150,11 @@ class SchedulePlan:
 
     def _move(self, old: SchedulePoint, new: SchedulePoint) -> Totals:
         """The ramp from one point's end to the next one's start."""
-        (old_rpm, old_load), (rpm, load) = old.pose(math.inf), new.pose(0.0)
+        (old_rpm, old_load), (rpm, load) = old.set_points(math.inf), new.set_points(0.0)
         ramp_s = max(abs(rpm - old_rpm) / NOMINAL_RAMP_RPM_PER_S, abs(load - old_load) / self._slew)
         if new.keep is None or new.keep == old.keep:
             return Totals(0, 0, ramp_s, ramp_s * _kept_share(new))
-        # A new rhythm keeps all up to its first recorded part, and then its first `for_s`.
+        # A new `keep` cycle keeps all up to its first recorded part, and then its first `for_s`.
         return Totals(0, 0, ramp_s, ramp_s + lead_in_s(new.step) + new.keep.for_s)
 
 

@@ -21,7 +21,7 @@ class MachineState:
     ramp_up_rpm_per_s: float = NOMINAL_RAMP_RPM_PER_S
     ramp_down_rpm_per_s: float = NOMINAL_RAMP_RPM_PER_S
     rms: Mapping[str, float] = field(default_factory=dict)  # by channel, smoothed
-    stop_owed: bool = False  # it has not been at rest since rigwatch drove it
+    awaiting_rest: bool = False  # it has not been at rest since rigwatch drove it
 
 
 class StepTimer:
@@ -31,19 +31,21 @@ class StepTimer:
         bounds: Bounds,
         now_s: float,
         from_rpm: float,
-        plant: MachineState,
+        machine: MachineState,
     ) -> None:
         self.point = point
         self.phase: Phase = "ramp"
         self._bounds = bounds
         self._since_s = now_s
-        change = point.pose(0.0)[0] - from_rpm
-        self._ramp_s = max(change / plant.ramp_up_rpm_per_s, -change / plant.ramp_down_rpm_per_s)
+        change = point.set_points(0.0)[0] - from_rpm
+        self._ramp_s = max(
+            change / machine.ramp_up_rpm_per_s, -change / machine.ramp_down_rpm_per_s
+        )
         self._band = (math.inf, -math.inf, now_s)  # lowest, highest, since when
 
-    def pose(self, now_s: float) -> tuple[float, float]:
+    def set_points(self, now_s: float) -> tuple[float, float]:
         """The speed and load to command."""
-        return self.point.pose(now_s - self._since_s if self.phase == "record" else 0.0)
+        return self.point.set_points(now_s - self._since_s if self.phase == "record" else 0.0)
 
     def elapsed_s(self, now_s: float) -> float:
         """How far into the point's planned length it is."""
@@ -52,15 +54,17 @@ class StepTimer:
             return lead_in_s(step) + in_phase_s
         return lead_in_s(step) - step.settle_s + in_phase_s if self.phase == "settle" else 0.0
 
-    def advance(self, now_s: float, plant: MachineState, load_reached: bool) -> Phase | None:
+    def advance(self, now_s: float, machine: MachineState, load_reached: bool) -> Phase | None:
         """Enter the next phase and return it, if this one is over."""
         step, in_phase_s = self.point.step, now_s - self._since_s
         following: Phase | None = None
         if self.phase == "ramp":
-            if load_reached and in_phase_s >= self._ramp_s and self._at_speed(plant):
+            if load_reached and in_phase_s >= self._ramp_s and self._at_speed(machine):
                 following = "steady" if step.steady else "settle"
         elif self.phase == "steady" and step.steady:
-            level = plant.rms.get(step.steady.channel) if step.steady.channel else plant.speed_rpm
+            level = (
+                machine.rms.get(step.steady.channel) if step.steady.channel else machine.speed_rpm
+            )
             if self._steady_s(now_s, level, step.steady.within_percent) >= step.steady.for_s:
                 following = "settle"
             elif in_phase_s >= step.steady.timeout_s:
@@ -73,12 +77,14 @@ class StepTimer:
             self.phase, self._since_s = following, now_s
         return following
 
-    def _at_speed(self, plant: MachineState) -> bool:
-        target_rpm = self.point.pose(0.0)[0]
+    def _at_speed(self, machine: MachineState) -> bool:
+        target_rpm = self.point.set_points(0.0)[0]
         if target_rpm == 0:
-            return plant.at_rest
+            return machine.at_rest
         tolerance_rpm = self._bounds.limits.speed_tolerance_rpm(target_rpm)
-        return plant.speed_rpm is not None and abs(plant.speed_rpm - target_rpm) <= tolerance_rpm
+        return (
+            machine.speed_rpm is not None and abs(machine.speed_rpm - target_rpm) <= tolerance_rpm
+        )
 
     def _steady_s(self, now_s: float, level: float | None, within_percent: float) -> float:
         if level is None:

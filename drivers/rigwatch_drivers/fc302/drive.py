@@ -35,7 +35,7 @@ _READ_BACK_PAUSE_S = 0.02
 
 
 class Fc302Drive:
-    """One lost frame is forgiven and two in a row raise.
+    """One lost frame is tolerated, and two in a row raise an error.
 
     While the motor runs, the call that lost it returns at once (`read` with the previous reading),
     so that a stop need not wait for a retry. Otherwise the request is repeated on the spot.
@@ -105,7 +105,7 @@ class Fc302Drive:
         if not (self._running and self._reading):
             twice_if_lost(self._refresh)
         elif not self._link.quiet_s:
-            with self._forgiving("read"):
+            with self._tolerating_one_loss("read"):
                 self._refresh()
         assert self._reading
         return self._reading
@@ -131,19 +131,19 @@ class Fc302Drive:
         reference = self._scale.reference(speed_rpm)
         self._reference_is_zero = False
         if not self._running:
-            self._rehearse(self._scale, reference)
+            self._verify_link(self._scale, reference)
             self._running = True
-        with self._forgiving("run"):
+        with self._tolerating_one_loss("run"):
             self._process.send(CONTROL_WORDS["run"], reference)
 
-    def _rehearse(self, scale: ReferenceScale, reference: int) -> None:
-        """With the start bit off, see that the drive hears this link and adds nothing to it."""
+    def _verify_link(self, scale: ReferenceScale, reference: int) -> None:
+        """With the start bit off, check that the drive obeys this link and alters no reference."""
         stop = CONTROL_WORDS["stop"]
         twice_if_lost(lambda: self._process.halt(stop))
-        heard = self._read_back("16-00", lambda word: word & CONTROL_WORDS["run"] == stop)
-        if heard is not None:
+        shown = self._read_back("16-00", lambda word: word & CONTROL_WORDS["run"] == stop)
+        if shown is not None:
             raise DeviceSetupError(
-                f"The drive acknowledges control word {stop:04X} but shows {heard:04X} in 16-00, "
+                f"The drive acknowledges control word {stop:04X} but shows {shown:04X} in 16-00, "
                 "so it would not obey a stop. Set 8-02 to the port that rigwatch uses."
             )
         twice_if_lost(lambda: self._process.send(stop, reference))
@@ -167,7 +167,7 @@ class Fc302Drive:
         return value
 
     @contextmanager
-    def _forgiving(self, call: str) -> Iterator[None]:
+    def _tolerating_one_loss(self, call: str) -> Iterator[None]:
         try:
             yield
         except LostFrameError:
@@ -179,7 +179,7 @@ class Fc302Drive:
                 self._unanswered = None
 
     def _refresh(self) -> None:
-        # One register, then two: a stream of replies that has slipped by one cannot pass for both.
+        # One register, then two: if the replies have slipped by one, their lengths are wrong.
         status = self._process.status_word()
         speed_rpm = read_parameter(self._link, "16-17")
         if not status:
@@ -212,7 +212,7 @@ class Fc302Drive:
         )
 
     def _check_still_started(self, status: int) -> None:
-        """Or the next run word would start the motor again, unasked."""
+        """If the drive has dropped the start, the next run word would restart the motor."""
         if status & _IN_OPERATION:
             self._seen_running = True
         elif self._seen_running:

@@ -65,7 +65,7 @@ class ModbusLink:
 
     @property
     def quiet_s(self) -> float:
-        """How long a read must still wait, lest it take a late reply for its own."""
+        """How long a read must still wait, so that a late reply is not mistaken for its own."""
         return max(self._quiet_until - time.monotonic(), 0.0)
 
     @property
@@ -195,7 +195,7 @@ class ModbusLink:
 
 
 def _why_not_open(line: SerialSettings) -> str:
-    """pymodbus keeps the reason to itself, so ask the port once more."""
+    """pymodbus does not report the reason, so open the port once more to learn it."""
     try:
         serial.Serial(line.port, line.baud, parity=line.parity[0].upper(), exclusive=True).close()
     except Exception as error:  # pyserial also lets termios.error through

@@ -77,7 +77,7 @@ class Parameters:
         return _bytes(words).decode("ascii", "replace").strip(" \0")
 
     def _point_at_first_entry(self) -> None:
-        """The pointer is no setting, but it is written only if someone left it elsewhere."""
+        """The array index is not a setting. Even so, it is written only if it is not 0."""
         with suppress(RefusedError):
             if self._link.read(_ARRAY_INDEX, 1) == [0]:
                 return

@@ -20,7 +20,7 @@ def list_serial_ports(checkup: Checkup) -> None:
 
 
 def _terminal_27_coasts(settings: Fc302Settings) -> bool:
-    """As against the bus: the drive may also coast for want of a control word."""
+    """Whether the terminal is the cause. The drive also coasts until it gets a control word."""
     with closing(ModbusLink(settings)) as link:
         link.open()
         parameters = Parameters(link)

@@ -35,7 +35,7 @@ class ProcessData:
         return self._link.read(self._block(), 1)[0]
 
     def send(self, control_word: int, reference: int) -> None:
-        """The reference first, so that a start never meets an old one."""
+        """The reference first, so that a start never uses an old one."""
         if self._read_block is None:
             with suppress(RefusedError):
                 self._link.write(_REFERENCE, [reference])
@@ -45,7 +45,7 @@ class ProcessData:
     def halt(self, control_word: int) -> None:
         """One frame, with nothing before it that could fail."""
         if self._read_block is None and self._earlier_block:
-            # With replies lost, nothing can be located anew. In any slot these two start nothing.
+            # Without replies the block cannot be located. In any slot, these words start nothing.
             with suppress(RefusedError):
                 self._link.write(self._earlier_block - _WRITE_BLOCK_BELOW, [control_word, 0])
             self._earlier_block = None

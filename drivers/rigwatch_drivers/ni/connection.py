@@ -25,7 +25,7 @@ _SIMULATOR_MARK = "rigwatch simulator"
 
 
 class _Deadlines(grpc.UnaryUnaryClientInterceptor):  # type: ignore[misc]
-    """nidaqmx sets no deadline, so a stalled server would hold its caller for ever."""
+    """nidaqmx sets no deadline, so a stalled server would block its caller for ever."""
 
     def __init__(self) -> None:
         self._stalled = False
@@ -87,7 +87,7 @@ class Connection:
         return PhysicalChannel(name, grpc_options=self._options())
 
     def is_simulated(self, name: str) -> bool:
-        """By the device's own word: a loopback address may be a tunnel to a real one.
+        """Asks the device, since a loopback address may be a tunnel to real hardware.
 
         A device that NI MAX simulates counts too, because its sine would blind the interlocks.
         """
@@ -96,7 +96,7 @@ class Connection:
         return _SIMULATOR_MARK in product or bool(optional(lambda: device.is_simulated))
 
     def build(self, name: str, devices: Iterable[str], set_up: Callable[[nidaqmx.Task], _T]) -> _T:
-        """Make this connection's one task. A chassis that needs it is reserved, never seized."""
+        """Make this connection's one task. It reserves a chassis if needed, never by override."""
         try:
             return set_up(self._fresh_task(name))
         except nidaqmx.DaqError as error:

@@ -76,7 +76,7 @@ def optional(call: Callable[[], _T]) -> _T | None:
 
 @contextmanager
 def translated(place: str, worked_before: bool = False) -> Iterator[None]:
-    """A name that worked before is not a mistake: its device has gone, and may come back."""
+    """With `worked_before`, an unknown name means a lost device and not a wrong rig file."""
     try:
         yield
     except (errors.DaqNotFoundError, errors.DaqNotSupportedError):

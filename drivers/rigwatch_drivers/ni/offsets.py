@@ -1,4 +1,4 @@
-"""Takes the zero offset off Hall current sensors. It drifts, so each rest measures it anew."""
+"""Takes the zero offset off Hall current sensors. It drifts, so each standstill measures it."""
 
 from collections.abc import Callable, Sequence
 
@@ -7,7 +7,7 @@ import numpy as np
 from rigwatch_drivers.block import Channel, Samples
 
 _QUIET_BLOCKS = 3
-# Of full scale. Samples may be older than the rest, and must themselves show that none flows.
+# Of full scale. Samples may date from before the standstill, so they must show no current.
 _MOST_RIPPLE = 0.01
 _MOST_OFFSET = 0.6  # a single-supply sensor rests at half its range; beyond that it is broken
 

@@ -121,7 +121,7 @@ class NidaqmxSource:
         return int(count or self._fill(patient=False))
 
     def _count(self, count: int) -> None:
-        """A server's task is open to every client that knows its name, and each read takes away."""
+        """Detect another client that reads this task: the samples that it gets are lost to us."""
         self._reads += 1
         self._position += count
         if self._settings.grpc and self._reads % _COUNT_EVERY_READS == 0:

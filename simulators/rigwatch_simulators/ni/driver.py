@@ -29,7 +29,7 @@ class NiDriver:
         self.devices = fit_devices(sources, load)
         self.tasks: dict[str, NiTask] = {}
         self.brake_volts = 0.0
-        self.overrides = 0  # times that a client seized a chassis
+        self.overrides = 0  # times that a client overrode a chassis's reservation
         self._load = load
         self._lock = threading.Lock()
 

@@ -1,4 +1,4 @@
-"""A sequencer on an injected clock, with a plant that does what it is told."""
+"""A sequencer on an injected clock, with a machine that does what it is told."""
 
 from daq_service.control.bounds import Bounds
 from daq_service.control.messages import Order, Start
@@ -17,7 +17,7 @@ def schedule(*steps, **keys):
     return Schedule.model_validate({"steps": steps, **keys})
 
 
-class PaperRig:
+class SequencedRig:
     def __init__(self, bounds=BOUNDS, **found):
         self.sequencer = Sequencer(bounds, **found)
         self.now_s = 0.0
@@ -35,12 +35,12 @@ class PaperRig:
         return self.sequencer.state
 
     @property
-    def plant(self):
+    def machine(self):
         return MachineState(self.speed_rpm, self.speed_rpm == 0, self.waiting_for, rms=self.rms)
 
     @property
     def conditions(self):
-        return conditions_of(self.sequencer, self.plant, self.now_s, driven=True)
+        return conditions_of(self.sequencer, self.machine, self.now_s, driven=True)
 
     @property
     def ended_steps(self):
@@ -61,7 +61,7 @@ class PaperRig:
         reach = RAMP_RPM_PER_S * passed_s
         wanted = self.sequencer.speed_rpm
         self.speed_rpm = min(max(wanted, self.speed_rpm - reach), self.speed_rpm + reach)
-        self.sequencer.tick(self.now, self.plant)
+        self.sequencer.tick(self.now, self.machine)
         self.effects += self.sequencer.take_effects()
 
     def until(self, condition, passed_s=0.125, within_s=3600):
