@@ -16,6 +16,7 @@ from daq_service.cli.status_text import headline
 from daq_service.processes.children import start_logging
 from daq_service.scoring.results import Row
 from daq_service.service.service import Service
+from rigwatch_models.monitor_kinds import TRAITS
 
 LOG_EVERY_S = 2.0
 COLUMNS = ("channel", "RMS", "status", "label", "severity", "anomaly", "finding")
@@ -26,13 +27,14 @@ def channel_rows(service: Service) -> list[tuple[object, ...]]:
     by_channel: dict[str, list[Row]] = defaultdict(list)
     places = {name: place for place, name in enumerate(service.rig.channel_kinds)}
     for row in sorted(
-        service.latest(), key=lambda r: (r.kind != "bundle", places.get(r.channel, len(places)))
+        service.latest(),
+        key=lambda r: (not TRAITS[r.kind].trained, places.get(r.channel, len(places))),
     ):
         by_channel[row.channel].append(row)
     lines: list[tuple[object, ...]] = []
     for channel, rows in by_channel.items():
         results = [row.result for row in rows]
-        models = [row.result for row in rows if row.kind == "bundle"] or [
+        models = [row.result for row in rows if TRAITS[row.kind].trained] or [
             max(rows, key=lambda row: row.time_ns).result
         ]
         levels = [(k, v) for r in results for k, v in r.indicators.items() if k.startswith("rms")]

@@ -12,6 +12,7 @@ from daq_service.operations.locating import RunLocator
 from daq_service.processes.atomic_files import refuse_existing, staging
 from daq_service.recording.run import Run
 from daq_service.service.interface import ProgressBar, Tell, ignore, no_bar
+from rigwatch_models.names import split_channels
 
 CheckSize = Callable[[int], None]  # gets a number of bytes, and raises if that is too many
 
@@ -89,7 +90,7 @@ def export_estimates(
                 for number, row in enumerate(History(store).estimates(run.name)):
                     if number % 10_000 == 0:
                         check_size(file.stat().st_size)
-                    names = {row["channel"], *row["channel"].split("+")}
+                    names = {row["channel"], *split_channels(row["channel"])}
                     if (chosen & names or not own_channels) and step in (None, row["step"]):
                         yield row
 

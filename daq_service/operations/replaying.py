@@ -10,8 +10,7 @@ from daq_service.operations.locating import RunLocator
 from daq_service.processes.locks import RigHeldError
 from daq_service.recording.annotations import Edit, append_annotation, read_annotations
 from daq_service.recording.run import is_run, list_runs, open_run
-from daq_service.scoring.choosing import replay_tasks
-from daq_service.scoring.planning import ReplayPlanner
+from daq_service.scoring.planning import ReplayPlanner, replay_tasks
 from daq_service.service.interface import UNATTENDED, UserInterface
 from daq_service.service.lifecycle import running_system
 from daq_service.service.service import AcquisitionMode

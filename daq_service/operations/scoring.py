@@ -8,16 +8,15 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from daq_service.errors import InputError
-from daq_service.formats.readers.reading import ReadOptions, open_recording
+from daq_service.formats.readers.reading import ReadOptions
 from daq_service.operations import arguments
 from daq_service.operations.arguments import Inputs, PathName, Progress, ReadKeywords, as_path
 from daq_service.operations.locating import RunLocator
 from daq_service.recording.run import is_run, open_run
 from daq_service.scoring.attachments import attach
-from daq_service.scoring.choosing import recording_tasks
 from daq_service.scoring.parallel import ScoringChunk, divide, score_chunks
+from daq_service.scoring.planning import tasks_to_attach
 from daq_service.scoring.results import Row, Scored
-from daq_service.scoring.tasks import bundle_tasks
 from daq_service.settings.bundles import load_bundle
 from daq_service.store.columns import estimate_fields
 
@@ -97,13 +96,9 @@ def _saving(
                 store.write(rows)
                 yield chunk, rows
             # With this in the run's folder, a rebuilt database gets these rows too.
-            bundle = load_bundle(chunk.bundle)
-            view = open_recording(path, chunk.options)
-            for seen in recording_tasks(view, bundle, chunk.options):
-                names = [name for joined in seen.names for name in joined.split("+")]
-                for task in bundle_tasks(bundle, run.sources[seen.source], names):
-                    attach(run.path, task, 0)
-                    store.write([], [Scored(run.name, task.key, 0, run.extent(task.source)[1])])
+            for task in tasks_to_attach(run, load_bundle(chunk.bundle), chunk.options):
+                attach(run.path, task, 0)
+                store.write([], [Scored(run.name, task.key, 0, run.extent(task.source)[1])])
 
 
 def _database_url(locator: RunLocator, run: Path) -> str:

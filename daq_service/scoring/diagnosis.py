@@ -11,7 +11,7 @@ from daq_service.errors import InputError
 from daq_service.formats.readers.reading import Snapshots
 from daq_service.recording.run import Recording, Run
 from daq_service.scoring.batch import score_recording
-from daq_service.scoring.choosing import diagnosis_tasks
+from daq_service.scoring.planning import diagnosis_tasks
 from daq_service.scoring.results import Row
 from daq_service.scoring.tasks import Task
 from rigwatch_drivers.block import Block

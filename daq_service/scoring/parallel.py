@@ -9,7 +9,7 @@ from daq_service.formats.readers.reading import ReadOptions, open_recording
 from daq_service.processes.pool import parallel_map
 from daq_service.recording.run import is_run, open_run
 from daq_service.scoring.batch import score_recording
-from daq_service.scoring.choosing import recording_tasks
+from daq_service.scoring.planning import recording_tasks
 from daq_service.scoring.results import Row
 from daq_service.settings.bundles import load_bundle
 from rigwatch_models.memory import keep_freed_memory

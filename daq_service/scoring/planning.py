@@ -1,16 +1,30 @@
-"""Choosing the tasks for a source: from the rig file, or from a command's options."""
+"""Choosing the tasks: from the rig file, or for a recording from a command's options."""
 
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from statistics import median
 from typing import Protocol
 
 from daq_service.errors import InputError
+from daq_service.formats.readers.reading import ReadOptions, open_recording
 from daq_service.recording.records import RunHeader
-from daq_service.scoring.attachments import keep_bundle
+from daq_service.recording.run import Recording, Run
+from daq_service.recording.shaft_motion import observed_blocks
+from daq_service.scoring.attachments import attached_tasks, keep_bundle
 from daq_service.scoring.tasks import Task, builtin_tasks, bundle_tasks, input_count
 from daq_service.settings.bundles import load_bundle
 from daq_service.settings.rig import Rig
 from rigwatch_drivers.block import SourceInfo
 from rigwatch_models.bundles.bundle import Bundle
+from rigwatch_models.diagnostics.diagnosis import MIN_TURNS, window_turns
+from rigwatch_models.diagnostics.machine import Machine
+from rigwatch_models.names import split_channels
+
+MIN_RATE_HZ = 100.0
+LONGEST_TURNS = 100.0  # more turns separate lines better, until changes of speed blur them
+LOOK_AHEAD_TURNS = 1000.0
+_KIND_OF_UNIT = {"A": "current", "mA": "current", "V": "voltage", "mV": "voltage"}
 
 
 class Planner(Protocol):
@@ -22,7 +36,7 @@ class Planner(Protocol):
 
 
 def _on_copies(tasks: list[Task], bundles: dict[str, Bundle], rig: Rig) -> list[Task]:
-    """Workers load from the service's own copy, so that retraining in place cannot upset them."""
+    """Workers load from the service's own copy, so that retraining in place cannot affect them."""
     copies = {model: str(keep_bundle(b, rig.data_dir / "cache")) for model, b in bundles.items()}
     return [
         replace(t, monitor_spec=replace(t.monitor_spec, bundle=copies.get(t.monitor_spec.model)))
@@ -87,3 +101,129 @@ class ReplayPlanner:
     def tasks(self, header: RunHeader | None, info: SourceInfo) -> list[Task]:
         chosen = self._chosen.get(header.replay_of or "", []) if header else []
         return [task for task in chosen if task.source == info.name]
+
+
+def recording_tasks(recording: Recording, bundle: Bundle, options: ReadOptions) -> list[Task]:
+    """Which channels a model reads when no rig file says. Nothing is guessed."""
+    tasks = []
+    for info in recording.sources.values():
+        named = [channel.name for channel in info.channels]
+        if names := named if options.channels else _suited(recording, bundle, info):
+            try:
+                tasks += bundle_tasks(bundle, info, names)
+            except InputError as error:
+                raise InputError(f"{recording.name}: {error}") from None
+    if not tasks:
+        raise InputError(
+            f"{recording.name}: no channel is of the kind that {bundle.folder} takes; "
+            "name one with --channel"
+        )
+    return tasks
+
+
+def tasks_to_attach(run: Run, bundle: Bundle, options: ReadOptions) -> Iterator[Task]:
+    """As `recording_tasks`, but indexing all the run's channels, and not only the chosen ones."""
+    for task in recording_tasks(open_recording(run.path, options), bundle, options):
+        names = [name for joined in task.names for name in split_channels(joined)]
+        yield from bundle_tasks(bundle, run.sources[task.source], names)
+
+
+def replay_tasks(
+    recording: Recording, bundles: Sequence[Bundle], machine: Machine | None, options: ReadOptions
+) -> list[Task]:
+    """With no bundle or no machine given, a run is replayed with its own."""
+    if isinstance(recording, Run):
+        if not bundles:
+            folders = (task.monitor_spec.bundle for task, _ in attached_tasks(recording.path))
+            bundles = [load_bundle(folder) for folder in dict.fromkeys(folders) if folder]
+        machine = machine or recording.machine()
+    tasks = [task for bundle in bundles for task in recording_tasks(recording, bundle, options)]
+    for info in recording.sources.values():
+        first = None if isinstance(recording, Run) else next(recording.blocks(info.name), None)
+        tasks += builtin_tasks(info, machine, first.conditions.speed_rpm if first else None)
+    return tasks
+
+
+def _suited(recording: Recording, bundle: Bundle, info: SourceInfo) -> list[str]:
+    """The channels that the model read during the run; else its own inputs, or similar ones."""
+    names = [channel.name for channel in info.channels]
+    width = input_count(bundle)
+    own = [wanted.name for wanted in bundle.spec.inputs]
+    if isinstance(recording, Run):
+        watched = [
+            split_channels(joined)
+            for task, _ in attached_tasks(recording.path)
+            if task.monitor_spec.model == bundle.id
+            for joined in task.names
+        ]
+        if watched:
+            return [name for group in watched if group[0] in names for name in group]
+        if width == 1:
+            kind = _KIND_OF_UNIT.get(bundle.spec.inputs[0].unit or "", "accelerometer")
+            return [channel.name for channel in info.channels if channel.kind == kind]
+    everywhere = {c.name for source in recording.sources.values() for c in source.channels}
+    if everywhere >= set(own):
+        return own if own[0] in names else []
+    if len(everywhere) == width == 1:
+        return names
+    raise InputError(
+        f"{recording.name}: holds the channels {', '.join(sorted(everywhere)[:12])}, and the "
+        f"model takes {width}; say which with --channel"
+    )
+
+
+def _lowest_rpm(recording: Recording, info: SourceInfo, machine: Machine) -> float | None:
+    """The speed whose windows divide a file's first stretch evenly. A run keeps its windows."""
+    if isinstance(recording, Run):
+        return None
+    samples, speeds = 0, []
+    for block in observed_blocks(recording, info.name):
+        if samples and block.first_sample == block.stretch_start:
+            break
+        samples += block.samples.shape[1]
+        if speed_rpm := block.conditions.speed_rpm or machine.speed_rpm:
+            speeds.append(speed_rpm)
+            if samples / info.sample_rate_hz * speed_rpm / 60 > LOOK_AHEAD_TURNS:
+                break
+    if not speeds:
+        raise InputError(
+            f"{recording.name}: the shaft speed is not known; give --rpm, "
+            "or --tachometer with a channel that holds pulses"
+        )
+    seconds = samples / info.sample_rate_hz
+    turns = seconds * median(speeds) / 60
+    if turns < MIN_TURNS:
+        raise InputError(
+            f"{recording.name}: {seconds:.3g} s at {median(speeds):g} rpm is {turns:.1f} turns, "
+            f"and a diagnosis needs {MIN_TURNS:g}; check --rate and --rpm, or record longer"
+        )
+    longest = max(LONGEST_TURNS, window_turns(machine))
+    return 60 * window_turns(machine) * math.ceil(turns / longest) / seconds
+
+
+def diagnosis_tasks(recording: Recording, machine: Machine | None) -> tuple[list[Task], list[str]]:
+    """The built-in monitors, and notes on what they cannot judge."""
+    tasks, notes = [], []
+    sources = [i for i in recording.sources.values() if i.sample_rate_hz >= MIN_RATE_HZ]
+    if not sources:
+        raise InputError(
+            f"{recording.name}: nothing is sampled at {MIN_RATE_HZ:g} Hz or more, so there "
+            "is no vibration or current to diagnose; check --rate"
+        )
+    channels = [channel for info in sources for channel in info.channels]
+    vibration = {channel.name for channel in channels if channel.kind == "accelerometer"}
+    described = machine and (machine.bearings or machine.gears)
+    if vibration and not described:
+        notes.append("no bearing or gear fault was sought; give --bearing or --rig")
+    elif described and not vibration:
+        notes.append("no channel is taken for an accelerometer; name one with --channel")
+    for info in sources:
+        judged = any(
+            task.monitor_spec.traits.judges_parts for task in builtin_tasks(info, machine, None)
+        )
+        lowest_rpm = _lowest_rpm(recording, info, machine) if machine and judged else None
+        tasks += builtin_tasks(info, machine, lowest_rpm)
+    for name, bearing in machine.bearings.items() if machine else ():
+        if bearing.channels and not vibration & set(bearing.channels):
+            notes.append(f"bearing {name} was not judged: none of its channels is here")
+    return tasks, notes
