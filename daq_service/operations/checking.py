@@ -37,7 +37,7 @@ def check_rig(rig_file: Path, schedule_file: Path | None = None) -> RigCheck:
     schedule = load_checked(schedule_file, rig) if schedule_file else None
     planner = RigPlanner(rig)
     planner.check()
-    real = any(source.driver != "simulator" for source in rig.sources.values())
+    real = any(not source.is_simulated for source in rig.sources.values())
     notes = [
         f"{bundle.folder.name} was trained on the simulator, and will be refused on a real source"
         for bundle in planner.bundles.values()

@@ -1,13 +1,15 @@
 """Writes labelled runs of the simulated rig."""
 
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from daq_service.errors import InputError
+from daq_service.recording.space import bytes_per_second, free_bytes
 from daq_service.service.interface import ProgressBar, no_bar
-from daq_service.simulators.dataset import Campaign
-from rigwatch_simulators.campaign import EXPERIMENTS, matrix
+from daq_service.simulators.dataset import write_run
+from rigwatch_simulators.campaign import EXPERIMENTS, SOURCE, matrix, point_s
 from rigwatch_simulators.settings import SimulatorSettings
 
 MAX_POINTS = 100_000
@@ -54,6 +56,20 @@ def simulate_dataset(
     points, runs_dir = matrix(speeds_rpm, loads_percent, repeats), data_dir / "runs"
     if blocking := next((p for p in (runs_dir, *runs_dir.parents) if p.is_file()), None):
         raise InputError(f"{blocking}: this is a file; name a folder for the runs")
+    run_s, now_ns = len(points) * point_s(record_s), time.time_ns()
+    needed = bytes_per_second({SOURCE: source}) * run_s * len(specimens)
+    if needed > (free := free_bytes(runs_dir)):
+        raise InputError(
+            f"{runs_dir}: the runs need {needed / 1e9:.1f} GB, but {free / 1e9:.1f} GB is "
+            "free; ask for fewer seconds, repeats or channels"
+        )
+    runs = []
     with progress("Simulating", len(specimens) * len(points)) as advance:
-        headers = Campaign(specimens, points, record_s, source, seed).write(runs_dir, advance)
-    return [SimulatedRun(runs_dir / h.run_id, h.label, h.severity, len(points)) for h in headers]
+        for place, specimen in enumerate(specimens):
+            started_ns = now_ns - round((len(specimens) - place) * run_s * 1e9)  # the last ends now
+            own_seed = 1000 * seed + place
+            path = write_run(
+                runs_dir, specimen, points, record_s, source, own_seed, started_ns, advance
+            )
+            runs.append(SimulatedRun(path, specimen.label, specimen.severity, len(points)))
+    return runs

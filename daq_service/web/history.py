@@ -1,5 +1,6 @@
-"""The routes that look back: runs, trends, recorded signals, and people's corrections."""
+"""The routes for the history: runs, trends, recorded signals, and people's corrections."""
 
+from contextlib import nullcontext
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -8,7 +9,8 @@ import numpy as np
 from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import Field, model_validator
 
-from daq_service.recording.annotations import Attached, Edit, append_annotation
+from daq_service.operations.runs import annotate_run
+from daq_service.recording.annotations import Attached, Edit
 from daq_service.recording.run import Run, is_run, open_run
 from daq_service.reports.spectra import recorded_envelope
 from daq_service.service.service import Service
@@ -63,7 +65,7 @@ def run_folder(service: Service, run_id: str) -> Path:
 def history_routes(service: Service) -> APIRouter:
     routes = APIRouter(prefix="/api", tags=["history"])
     history = History(service.store)
-    opened = lru_cache(maxsize=4)(open_run)  # a run keeps its index, and follows its own growth
+    opened = lru_cache(maxsize=4)(open_run)  # an open run keeps its index, and sees new blocks
 
     @routes.get("/runs", response_model=list[Fields])
     def runs(
@@ -111,10 +113,8 @@ def history_routes(service: Service) -> APIRouter:
     def edit(run_id: str, body: EditBody) -> dict[str, str]:
         """Correct a label or add a note. The recording itself is never changed."""
         recorded = opened(run_folder(service, run_id))
-        if body.step is not None and all(step.step != body.step for step in recorded.steps()):
-            raise HTTPException(422, f"the run has no step {body.step}")
-        append_annotation(recorded.path, Edit(**body.model_dump()))
-        service.store.index_edits(recorded)
+        steps = [body.step] if body.step else []
+        annotate_run(recorded, Edit(**body.model_dump()), steps, nullcontext(service.store))
         return {"text": "The correction is saved."}
 
     @routes.get("/quantities", response_model=list[Fields])
