@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import zmq
 
-from daq_service.acquisition.protocol import FEED, FEED_QUEUE, BlockHeader, FeedMessage, FeedRecord
+from daq_service.acquisition.protocol import FEED, FEED_QUEUE, FeedMessage, FeedRecord
 from daq_service.processes.sockets import Endpoint, Socket, connect, offer, samples_frame
+from daq_service.recording.codec import encode
 from rigwatch_drivers.block import Block, SourceInfo
 
 PUBLIC_QUEUE = 50  # blocks held for each subscriber before it starts to miss some
@@ -41,17 +42,17 @@ class Feed:
         return bool(self._socket.poll(round(wait_s * 1000), zmq.POLLOUT))
 
     def entry(self, run_id: str, entry: FeedRecord) -> None:
-        offer(self._socket, [FEED.encode(FeedMessage(run_id, entry=entry))])
+        offer(self._socket, [FEED.encode(FeedMessage(run_id, entry))])
 
     def block(self, run_id: str, read: ReadBlock) -> None:
         info, block, read_monotonic = read
-        frame = samples_frame(block.samples)
-        header = BlockHeader.of(info, block, read_monotonic)
-        offer(self._socket, [FEED.encode(FeedMessage(run_id, block=header)), frame])
+        message = FEED.encode(FeedMessage(run_id, info, read_monotonic))
+        offer(self._socket, [message, b"".join(encode(block))])
         if self._public.poll(0):
             self._subscriptions += {b"\x01": 1, b"\x00": -1}.get(self._public.recv()[:1], 0)
         if self._subscriptions > 0:
-            offer(self._public, [info.name.encode(), _public_header(run_id, info, block), frame])
+            header = _public_header(run_id, info, block)
+            offer(self._public, [info.name.encode(), header, samples_frame(block.samples)])
 
     def close(self) -> None:
         self._socket.close(LINGER_MS)

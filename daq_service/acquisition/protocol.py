@@ -11,7 +11,7 @@ from daq_service.formats.readers.reading import ReadOptions
 from daq_service.processes.json_codec import Codec
 from daq_service.processes.sockets import Endpoint
 from daq_service.recording.records import DriveLog, Event, Gap, RunEnd, RunHeader, RunKind, StepLog
-from rigwatch_drivers.block import Block, Conditions, Samples, SourceInfo
+from rigwatch_drivers.block import SourceInfo
 
 HUNG_S = 10.0  # for one pass of the control loop: far beyond any exchange with the drive
 LINK_QUEUE = 200  # messages
@@ -96,28 +96,6 @@ class Failure:
     tag: Literal["failure"] = "failure"
 
 
-@dataclass(frozen=True, slots=True)
-class BlockHeader:
-    """Followed by a frame of little-endian float32, channel after channel."""
-
-    source: SourceInfo
-    number: int
-    first_sample: int
-    stretch_start: int
-    time_ns: int
-    conditions: Conditions
-    read_monotonic: float
-
-    @classmethod
-    def of(cls, info: SourceInfo, block: Block, read_monotonic: float) -> "BlockHeader":
-        place = (block.number, block.first_sample, block.stretch_start, block.time_ns)
-        return cls(info, *place, block.conditions, read_monotonic)
-
-    def block(self, samples: Samples) -> Block:
-        place = (self.number, self.first_sample, self.stretch_start, self.time_ns)
-        return Block(self.source.name, *place, self.conditions, samples)
-
-
 FeedRecord = RunHeader | SourceInfo | DriveLog | StepLog | Event | Gap | RunEnd
 
 
@@ -126,8 +104,8 @@ class FeedMessage:
     """Something that is already on disk. The service reads back whatever it misses."""
 
     run_id: str
-    block: BlockHeader | None = None
-    entry: FeedRecord | None = None
+    entry: FeedRecord  # with a block, its SourceInfo
+    read_monotonic: float | None = None  # set if the next frame is a block, in the stored format
 
 
 def refusal(text: str) -> Future[Reply]:

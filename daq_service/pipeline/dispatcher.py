@@ -18,7 +18,8 @@ from daq_service.pipeline.live_scoring import LiveScoring
 from daq_service.pipeline.recent import Recent
 from daq_service.pipeline.run_folder_writer import RunFolderWriter
 from daq_service.pipeline.workers import PendingBatch, Workers
-from daq_service.processes.sockets import frame_samples, listen, waiting
+from daq_service.processes.sockets import listen, waiting
+from daq_service.recording.codec import decode_block
 from daq_service.recording.records import Gap, RunEnd, RunHeader
 from daq_service.recording.run import open_run
 from daq_service.scoring.planning import Planner
@@ -130,13 +131,12 @@ class Dispatcher:
             if message.run_id in self._ended:
                 continue
             live = self._run_of(message)
-            if message.block:
-                info = message.block.source
-                block = message.block.block(frame_samples(frames[0], (len(info.channels), -1)))
+            if isinstance(info := message.entry, SourceInfo) and message.read_monotonic is not None:
+                block = decode_block(frames[0].buffer)
                 if self._planned(live, info):
-                    self._submit(live.feed(block, message.block.read_monotonic))
+                    self._submit(live.feed(block, message.read_monotonic))
                 self.recent.add_block(info, block)
-            elif message.entry:
+            else:
                 self._database_writer.note(message.run_id, message.entry)
                 if isinstance(message.entry, Gap) and message.entry.end_sample is None:
                     live.gaps[message.entry.source] = live.gaps.get(message.entry.source, 0) + 1

@@ -75,6 +75,10 @@ def decode(channel_id: int, data: memoryview) -> Stored | None:
     if channel_id < FIRST_SOURCE_ID:
         known = _JSON_CHANNELS.get(channel_id)
         return load_json(known[0], bytes(data)) if known else None
+    return decode_block(data)
+
+
+def decode_block(data: memoryview) -> Block:
     number, first, stretch, time_ns, channels, length = _BLOCK_NUMBERS.unpack_from(data)
     at, texts = _BLOCK_NUMBERS.size, []
     for _ in ("source", "conditions"):
