@@ -68,7 +68,9 @@ def score(
 def _check_savable(chunks: Sequence[ScoringChunk]) -> None:
     for path, options in {(chunk.path, chunk.options) for chunk in chunks}:
         if not is_run(path):
-            raise InputError(f"{path}: --save needs a run; make one with `rigwatch replay`")
+            raise InputError(
+                f"{path}: not a run, and --save needs one; `rigwatch replay` makes one"
+            )
         if open_run(path).live:
             raise InputError(f"{path}: still being recorded; add the model with `rigwatch reload`")
         if options != ReadOptions(channels=options.channels):
