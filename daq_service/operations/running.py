@@ -14,8 +14,14 @@ from daq_service.processes.systemd import notify_systemd
 from daq_service.recording.run import open_run
 from daq_service.scoring.planning import RigPlanner
 from daq_service.service.interface import UNATTENDED, UserInterface
-from daq_service.service.lifecycle import RunningSystem, Signals, drain, running_system
-from daq_service.service.service import AcquisitionMode, open_pipeline
+from daq_service.service.lifecycle import (
+    RunningSystem,
+    Signals,
+    drain,
+    open_pipeline,
+    running_system,
+)
+from daq_service.service.service import AcquisitionMode
 from daq_service.settings.rig import Rig, load_rig
 
 DEMO_FOLDER = Path("rigwatch-demo")

@@ -8,13 +8,15 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from types import FrameType
 
 from daq_service.control.messages import ControlStatus, Order, Start
-from daq_service.errors import OperationError
+from daq_service.errors import InputError, OperationError
 from daq_service.pipeline.pipeline import Pipeline
+from daq_service.processes.locks import hold_rig
 from daq_service.processes.systemd import notify_systemd
 from daq_service.scoring.planning import Planner
 from daq_service.service.interface import UNATTENDED, ProgressBar, UserInterface
-from daq_service.service.service import AcquisitionMode, Service, open_pipeline
+from daq_service.service.service import AcquisitionMode, Service
 from daq_service.settings.rig import Rig
+from daq_service.store.database import Store
 
 log = logging.getLogger(__name__)
 
@@ -153,6 +155,25 @@ def drain(pipeline: Pipeline, signals: Signals, progress: ProgressBar) -> bool:
                 return False
             time.sleep(POLL_S)
     return True
+
+
+@contextmanager
+def open_pipeline(rig: Rig, planner: Planner, *, live: bool) -> Iterator[tuple[Store, Pipeline]]:
+    """Holds the rig and its data folder for as long as it is open."""
+    with ExitStack() as stack:
+        try:
+            rig.runs_dir.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(
+                f"{rig.data_dir}: {error.strerror}; choose a folder that can be written to "
+                "with --data or data_dir"
+            ) from None
+        stack.enter_context(hold_rig(rig))
+        store = Store(rig.database_url)
+        stack.callback(store.close)
+        pipeline = Pipeline(rig, store, planner, live=live)
+        stack.callback(pipeline.close)
+        yield store, pipeline
 
 
 @contextmanager

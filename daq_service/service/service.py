@@ -5,8 +5,7 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 
 from daq_service.acquisition.protocol import HUNG_S, Launch, Playback, Report
@@ -17,12 +16,11 @@ from daq_service.errors import InputError, OperationError
 from daq_service.pipeline.pipeline import Pipeline, PipelineStatus
 from daq_service.pipeline.recent import Signal
 from daq_service.processes.atomic_files import replacing
-from daq_service.processes.locks import hold_rig
 from daq_service.processes.sockets import Endpoint
 from daq_service.processes.systemd import notify_systemd
 from daq_service.processes.threads import vital_thread
 from daq_service.recording.space import bytes_per_second, free_bytes
-from daq_service.scoring.planning import Planner, RigPlanner
+from daq_service.scoring.planning import RigPlanner
 from daq_service.scoring.results import Row
 from daq_service.service.status import ServiceStatus, SourceStatus
 from daq_service.service.supervisor import Supervisor
@@ -43,25 +41,6 @@ class AcquisitionMode:
     expected: Start | None = None  # one schedule, in one run
     playbacks: tuple[Playback, ...] = ()
     pace: float | None = None
-
-
-@contextmanager
-def open_pipeline(rig: Rig, planner: Planner, *, live: bool) -> Iterator[tuple[Store, Pipeline]]:
-    """Holds the rig and its data folder for as long as it is open."""
-    with ExitStack() as stack:
-        try:
-            rig.runs_dir.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(
-                f"{rig.data_dir}: {error.strerror}; choose a folder that can be written to "
-                "with --data or data_dir"
-            ) from None
-        stack.enter_context(hold_rig(rig))
-        store = Store(rig.database_url)
-        stack.callback(store.close)
-        pipeline = Pipeline(rig, store, planner, live=live)
-        stack.callback(pipeline.close)
-        yield store, pipeline
 
 
 class Service:
