@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache, lru_cache
 from math import isinf
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,8 +16,7 @@ from daq_service.datasets.cache import cached, stamp
 from daq_service.datasets.spans import LabelledSpan
 from daq_service.errors import InputError
 from daq_service.formats.readers.options import choose_channels
-from daq_service.formats.readers.reading import ReadOptions, open_recording
-from daq_service.recording.run import Recording
+from daq_service.formats.readers.reading import open_recording
 from daq_service.recording.shaft_motion import observed_blocks
 from daq_service.scoring.batch import cut_batches
 from daq_service.scoring.slicing import Batch, Slicer, as_windows
@@ -62,8 +62,8 @@ class FeatureReader:
     """Keeps the last recording open, since a run's steps come one after another."""
 
     def __init__(self) -> None:
-        self._opened: tuple[tuple[Path, ReadOptions], Recording] | None = None
-        self._stamps: dict[Path, str] = {}
+        self._open_recording = lru_cache(maxsize=1)(open_recording)
+        self._stamp = cache(stamp)
 
     def survey(self, span: LabelledSpan) -> SpanContents:
         return SpanContents(**cached(self._key(span), lambda _: self._survey(span))[1])
@@ -82,14 +82,10 @@ class FeatureReader:
         return Extracted(path, **facts)
 
     def _key(self, span: LabelledSpan) -> object:
-        if span.path not in self._stamps:
-            self._stamps[span.path] = stamp(span.path)
-        return self._stamps[span.path], span.read, span.inputs, span.start_s, span.end_s
+        return self._stamp(span.path), span.read, span.inputs, span.start_s, span.end_s
 
     def _open(self, span: LabelledSpan) -> tuple[SourceInfo, Iterator[Block]]:
-        if self._opened is None or self._opened[0] != (span.path, span.read):
-            self._opened = (span.path, span.read), open_recording(span.path, span.read)
-        recording = self._opened[1]
+        recording = self._open_recording(span.path, span.read)
         sources = recording.sources.values()
         held = [channel.name for info in sources for channel in info.channels]
         wanted = choose_channels(span.path, held, span.inputs)

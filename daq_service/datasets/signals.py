@@ -14,6 +14,7 @@ from daq_service.datasets.request import DatasetRequest
 from daq_service.datasets.spans import LabelledSpan, group_names
 from daq_service.errors import InputError
 from daq_service.formats.readers.options import listed
+from daq_service.scoring.tasks import check_origin
 from rigwatch_models.bundles.bundle import Bundle
 from rigwatch_models.bundles.front_ends import build_front_end
 from rigwatch_models.bundles.spec import MAX_INPUTS, MAX_WINDOW, FrontEndSpec, Input, SignalSpec
@@ -40,11 +41,8 @@ def signal_examples(
     for span in spans:
         surveys.append(reader.survey(span))
         _check_channels(span, surveys[-1], request, like)
-        if like is not None and like.spec.simulated and not surveys[-1].simulated:
-            raise InputError(
-                f"{like.folder}: trained on the simulator, so it would be wrong about "
-                f"{span.name}; make a model from real recordings with `rigwatch train`"
-            )
+        if like is not None:
+            check_origin(like, span.name, surveys[-1].simulated)
         progress(0.3 / len(spans))
     if like is not None:
         signal = SignalSpec(**{key: getattr(like.spec, key) for key in SignalSpec.model_fields})

@@ -16,6 +16,7 @@ from daq_service.scoring.diagnosis import RecordingDiagnosis, WithTachometer, di
 from daq_service.settings.document import load_document
 from daq_service.settings.yaml_tree import read_tree
 from rigwatch_models.diagnostics.machine import Machine, machine_with_bearing
+from rigwatch_models.monitor_kinds import TRAITS
 
 PLOT_FORMATS = (".png", ".svg", ".pdf")
 FAULTS = {
@@ -36,7 +37,7 @@ class Diagnosis(arguments.JsonResult):
     @property
     def verdict(self) -> str:
         """What to say if there is no finding."""
-        kinds = ("diagnostics", "currents")
+        kinds = [kind for kind, traits in TRAITS.items() if "findings" in traits.tables]
         analysed = any(c["windows"].get(k, {}).get("ok") for c in self.channels for k in kinds)
         return "No finding." if analysed else "Nothing could be diagnosed."
 

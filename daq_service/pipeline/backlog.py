@@ -9,7 +9,7 @@ import threading
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from daq_service.recording.ranges import Range, Ranges
+from daq_service.recording.ranges import Range, Ranges, total_length
 from daq_service.scoring.attachments import ENDLESS
 from daq_service.scoring.jobs import monitor_for
 from daq_service.scoring.tasks import Task
@@ -42,7 +42,7 @@ class TaskBacklog:
         return next(self.unclaimed.within(0, min(self.live_frontier, self.complete_before())), None)
 
     def pending_s(self) -> float:
-        starts = sum(end - first for first, end in self.pending.within(0, self.complete_before()))
+        starts = total_length(self.pending.within(0, self.complete_before()))
         return starts / self.task.monitor_spec.sample_rate_hz
 
 

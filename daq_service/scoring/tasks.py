@@ -2,8 +2,8 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from daq_service.errors import InputError
 from daq_service.settings.bundles import load_bundle
@@ -59,20 +59,24 @@ class Task:
         return f"{self.monitor_spec.model}/{channels[:12]}"
 
 
-def _by_sensors(
-    info: SourceInfo, rows: Iterable[tuple[Sequence[int], Sequence[int]]]
-) -> list[tuple[tuple[Channel, ...], tuple[Group, ...], tuple[str, ...]]]:
-    """Groups (inputs, named inputs) by their sensors. Returns the sensors, groups and names."""
+def _tasks_by_sensors(info: SourceInfo, spec: MonitorSpec, plan: ChannelPlan) -> list[Task]:
+    """One task for each set of sensors in the plan. Its monitor is `spec` with those sensors."""
     alike: dict[tuple[Channel, ...], dict[Group, str]] = defaultdict(dict)
-    for inputs, reported in rows:
-        channels = [info.channels[index] for index in inputs]
-        sensors = tuple(
-            Channel("", c.kind, c.unit, c.full_scale, c.pulses_per_rev) for c in channels
+    for inputs, reported in plan:
+        sensors = tuple(replace(info.channels[index], name="") for index in inputs)
+        alike[sensors][inputs] = join_channels(info.channels[index].name for index in reported)
+    return [
+        Task(info.name, replace(spec, sensors=sensors), tuple(named), tuple(named.values()))
+        for sensors, named in alike.items()
+    ]
+
+
+def check_origin(bundle: Bundle, signal_name: str, simulated: bool) -> None:
+    if bundle.spec.simulated and not simulated:
+        raise InputError(
+            f"{bundle.folder}: trained on the simulator, so it would be wrong about the real "
+            f"signal of {signal_name}; make a model from real recordings with `rigwatch train`"
         )
-        alike[sensors][tuple(inputs)] = join_channels(
-            info.channels[index].name for index in reported
-        )
-    return [(sensors, tuple(named), tuple(named.values())) for sensors, named in alike.items()]
 
 
 def input_count(bundle: Bundle) -> int:
@@ -86,11 +90,7 @@ def input_count(bundle: Bundle) -> int:
 
 def bundle_tasks(bundle: Bundle, info: SourceInfo, channels: Sequence[str]) -> list[Task]:
     """A model of n inputs takes the channels n at a time. Raises if it does not suit them."""
-    if bundle.spec.simulated and not info.simulated:
-        raise InputError(
-            f"{bundle.folder}: trained on the simulator, so it would be wrong about the real "
-            f"signal of {channels[0]}; make a model from real recordings with `rigwatch train`"
-        )
+    check_origin(bundle, ", ".join(channels[:1]), info.simulated)
     width = input_count(bundle)
     if not channels or len(channels) % width:
         raise InputError(
@@ -98,16 +98,15 @@ def bundle_tasks(bundle: Bundle, info: SourceInfo, channels: Sequence[str]) -> l
             f"{len(channels)}; name them in the order of the bundle's inputs"
         )
     index_of = {channel.name: index for index, channel in enumerate(info.channels)}
-    indices = [index_of[name] for name in channels]
+    indices = tuple(index_of[name] for name in channels)
     groups = [indices[at : at + width] for at in range(0, len(indices), width)]
-    tasks = []
-    for sensors, inputs, names in _by_sensors(info, zip(groups, groups, strict=True)):
+    spec = MonitorSpec("bundle", bundle.id, info.sample_rate_hz, (), str(bundle.folder))
+    tasks = _tasks_by_sensors(info, spec, [(group, group) for group in groups])
+    for task in tasks:
         try:
-            bundle.monitor(info.sample_rate_hz, sensors)
+            bundle.monitor(info.sample_rate_hz, task.monitor_spec.sensors)
         except ModelError as error:
-            raise InputError(f"channel {names[0]}: {error}") from None
-        spec = MonitorSpec("bundle", bundle.id, info.sample_rate_hz, sensors, str(bundle.folder))
-        tasks.append(Task(info.name, spec, inputs, names))
+            raise InputError(f"channel {task.names[0]}: {error}") from None
     return tasks
 
 
@@ -124,16 +123,8 @@ def builtin_tasks(
             if machine and traits.judges_parts and len(reported) == 1:
                 view = machine.seen_from(info.channels[reported[0]].name)
             views[view].append((inputs, reported))
-        for view, rows in views.items():
-            for sensors, groups, names in _by_sensors(info, rows):
-                spec = MonitorSpec(
-                    kind,
-                    builtin_id(kind, machine),
-                    info.sample_rate_hz,
-                    sensors,
-                    None,
-                    view,
-                    lowest_rpm,
-                )
-                tasks.append(Task(info.name, spec, groups, names))
+        model = builtin_id(kind, machine)
+        for view, plan in views.items():
+            spec = MonitorSpec(kind, model, info.sample_rate_hz, (), None, view, lowest_rpm)
+            tasks += _tasks_by_sensors(info, spec, plan)
     return tasks

@@ -18,6 +18,7 @@ from daq_service.web.metrics import CONTENT_TYPE, faults_of, render_metrics
 from daq_service.web.sharing import JsonResponse, Shared
 from daq_service.web.signals import SPECTRUM_S, SignalView, signal_view, wavelet_image
 from rigwatch_models.bundles.spec import BundleSpec
+from rigwatch_models.monitor_kinds import TRAITS
 from rigwatch_models.names import split_channels
 from rigwatch_models.training.states import HEALTHY_WORDS
 
@@ -146,7 +147,7 @@ def _latest_signal(service: Service, name: str) -> SignalView | None:
     info, channel, samples, conditions = recent
     rate_hz, machine, envelope = info.sample_rate_hz, service.rig.machine, None
     for row in service.latest():
-        if (row.channel, row.kind, row.result.status) == (name, "diagnostics", "ok"):
+        if (row.channel, row.result.status) == (name, "ok") and TRAITS[row.kind].judges_parts:
             envelope = _envelope(service.rig.runs_dir / row.run_id, name, row.first_sample)
     return signal_view(
         channel,
