@@ -211,7 +211,7 @@ def diagnosis_tasks(recording: Recording, machine: Machine | None) -> tuple[list
             "is no vibration or current to diagnose; check --rate"
         )
     channels = [channel for info in sources for channel in info.channels]
-    vibration = {channel.name for channel in channels if channel.kind == "accelerometer"}
+    vibration = {channel.name for channel in channels if channel.traits.is_vibration}
     described = machine and (machine.bearings or machine.gears)
     if vibration and not described:
         notes.append("no bearing or gear fault was sought; give --bearing or --rig")

@@ -41,7 +41,7 @@ def write_run(
         severity=specimen.severity,
     )
     writer = RunWriter(runs_dir, header)
-    number = sample = 0
+    sample = 0
     time_ns = started_ns
     end = RunEnd(time_ns, "failed", "the simulation was interrupted")
     try:
@@ -54,8 +54,8 @@ def write_run(
                         time_ns, point.step, point.repeat, point.speed_rpm, point.load_percent
                     )
                     writer.write(log)
-                writer.write(Block(SOURCE, number, sample, 0, time_ns, conditions, samples))
-                number, sample = number + 1, sample + samples.shape[1]
+                writer.write_next(Block(SOURCE, 0, sample, 0, time_ns, conditions, samples))
+                sample += samples.shape[1]
                 time_ns = started_ns + round(sample * 1e9 / trial.info.sample_rate_hz)
             assert log
             writer.write(replace(log, end_ns=time_ns, completed=True))
