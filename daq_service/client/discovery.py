@@ -69,18 +69,13 @@ def _folders() -> list[Path]:
     return [SYSTEM_FOLDER, Path.home() / ".local/state/rigwatch" / socket.gethostname()]
 
 
-def read_announcement(path: Path) -> Announcement | None:
-    try:
-        return Announcement(**json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError):  # the file is gone, or it is not ours
-        return None
-
-
 def _read(folder: Path, pattern: str = "*.json") -> dict[Path, Announcement]:
+    found = {}
     with suppress(OSError):
-        paths = sorted(folder.glob(pattern))
-        return {path: each for path in paths if (each := read_announcement(path)) and each.url}
-    return {}
+        for path in sorted(folder.glob(pattern)):
+            with suppress(OSError, ValueError, TypeError):  # the file is gone, or it is not ours
+                found[path] = Announcement(**json.loads(path.read_bytes()))
+    return {path: each for path, each in found.items() if each.url}
 
 
 def announce(service: Announcement) -> Path:
@@ -104,7 +99,9 @@ def find_service(
 ) -> Announcement:
     """The one service that matches. A dead one counts only if no match is running."""
     found = [_read(folder) for folder in _folders()]
-    found += [_read(Path(data), SERVICE_FILE)] if data else []
+    if data:
+        # An upgrade does not restart a service, and version 0.1.0 announces itself in .service.
+        found += [_read(Path(data), SERVICE_FILE), _read(Path(data, ".service"))]
     known = list({(s.pid, s.url): s for files in found for s in files.values()}.values())
     matches = [
         each

@@ -1,5 +1,6 @@
 """Stops the drive and releases the brake, whatever state the daemon is in."""
 
+import json
 import sys
 import time
 from contextlib import ExitStack, suppress
@@ -7,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from daq_service.client.connection import Client
-from daq_service.client.discovery import SERVICE_FILE, NoServiceError, read_announcement
+from daq_service.client.discovery import SERVICE_FILE, NoServiceError
 from daq_service.errors import InputError, OperationError
 from daq_service.service.interface import Tell, ignore
 
@@ -153,10 +154,9 @@ def _kill_daemon(holder: int | None, data_dir: Path, warn: Tell) -> list[int]:
             victims = [service, *service.children()]
     # A frozen acquisition can outlive its service. Its pid counts only if nothing has reused it.
     note = data_dir / SERVICE_FILE
-    record = read_announcement(note)
     for key in ("acquisition_pid",) if sys.platform == "linux" else ("pid", "acquisition_pid"):
-        with suppress(OSError, ValueError, TypeError, psutil.Error):
-            process = psutil.Process(int(getattr(record, key, "")))
+        with suppress(OSError, ValueError, TypeError, KeyError, psutil.Error):
+            process = psutil.Process(int(json.loads(note.read_bytes())[key]))
             words = ("daq_service.acquisition",) if key != "pid" else ("daq_service", "rigwatch")
             ours = any(word in " ".join(process.cmdline()) for word in words)
             # A start time is only as exact as the boot time, which is kept in whole seconds.

@@ -180,3 +180,13 @@ def test_stop_and_status_import_nothing_heavy(stub):
         imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
         assert "daq_service.client.connection" in imported
         assert not imported & {"numpy", "zmq", "rich", "httpx", "yaml", "asyncio"}
+
+
+def test_a_service_that_version_0_1_0_started_is_found_by_its_data_folder(stub):
+    data = stub.rig.data_dir
+    (announced,) = Path(os.environ["RIGWATCH_SERVICES"]).glob("*.json")
+    (data / ".service").mkdir()
+    announced.rename(data / ".service" / announced.name)
+    (data / "service.json").write_text(json.dumps({"pid": os.getpid(), "acquisition_pid": None}))
+    Client(data=data).stop()
+    assert [command.action for command in stub.commands] == ["stop"]
