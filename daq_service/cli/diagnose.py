@@ -5,20 +5,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from daq_service.cli.dataset_options import keywords
-from daq_service.cli.options import Channels, DataDir, Json, Rate, Rpm, Scale, Unit
-from daq_service.cli.output import print_json, print_table, printable, progress
+from daq_service.cli.options import Commands, DataDir, Json, Reader, Rpm, keywords
+from daq_service.cli.output import print_json, print_table, progress, say
 
 if TYPE_CHECKING:
     from daq_service.operations.diagnosing import Diagnosis
 
-app = typer.Typer()
+app = Commands()
 
 
 @app.command("diagnose")
 def diagnose(
     context: typer.Context,
     file: Annotated[Path, typer.Argument(metavar="FILE_OR_RUN")],
+    reader: Reader,
     rpm: Rpm = None,
     bearing: Annotated[
         str | None,
@@ -35,10 +35,6 @@ def diagnose(
         Path | None, typer.Option(metavar="FILE", help="Draw the spectra: .png, .svg or .pdf.")
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing plot.")] = False,
-    channel: Channels = None,
-    rate: Rate = None,
-    unit: Unit = None,
-    scale: Scale = None,
     data: DataDir = None,
     json: Json = False,
 ) -> None:
@@ -59,7 +55,7 @@ def _print(summary: "Diagnosis") -> None:
     from daq_service.operations.diagnosing import finding_text
 
     for found in summary["findings"]:
-        typer.echo(printable(finding_text(found)))
+        say(finding_text(found))
         print_table(
             ("line", "order", "Hz", "height (dB)"), ([*line.values()] for line in found["evidence"])
         )
@@ -77,7 +73,7 @@ def _print(summary: "Diagnosis") -> None:
             rows.append((name, *(c["indicators"].get(name) for c in group)))
         print_table(("median", *(c["name"] for c in group)), rows)
     for note in summary["notes"]:
-        typer.echo(printable(f"note: {note}"))
+        say(f"note: {note}")
 
 
 def _counts(statuses: dict[str, int]) -> str | None:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from daq_service.operations.running import ScheduleResult
     from daq_service.service.interface import UserInterface
 
-app = typer.Typer()
+app = options.Commands()
 
 RigFile = Annotated[Path, typer.Argument(metavar="RIG", help="The rig file.")]
 Port = Annotated[
@@ -132,6 +132,7 @@ def _pace(text: str) -> float | None:
 @app.command("replay")
 def replay(
     files: Annotated[list[Path], typer.Argument(metavar="FILE_OR_RUN...")],
+    reader: options.Reader,
     model: Annotated[
         list[Path] | None,
         typer.Option(metavar="BUNDLE", help="Repeat it for several. A run defaults to its own."),
@@ -145,10 +146,6 @@ def replay(
     bearing: Annotated[
         str | None, typer.Option(help="Diagnose this bearing: 6205, or balls=9,ball_mm=...")
     ] = None,
-    channel: options.Channels = None,
-    rate: options.Rate = None,
-    unit: options.Unit = None,
-    scale: options.Scale = None,
     rpm: options.Rpm = None,
 ) -> None:
     """Play recordings through the live pipeline, each as its own run. No hardware is touched."""
@@ -156,9 +153,8 @@ def replay(
     from daq_service.operations import replaying
 
     locator = RunLocator(rig_file, data)
-    reading = options.read_options(channel, rate, unit, scale, rpm)
     runs, fault = replaying.replay(
-        locator, files, reading, model or (), bearing, _pace(pace), _terminal()
+        locator, files, model or (), bearing, _pace(pace), _terminal(), rpm=rpm, **vars(reader)
     )
     for path in runs:
         print_run(locator.rig, path.name)

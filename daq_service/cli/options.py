@@ -1,12 +1,45 @@
 """Options that several commands take."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
-if TYPE_CHECKING:
-    from daq_service.formats.readers.reading import ReadOptions
+from daq_service.operations.locating import RunLocator
+
+
+class OptionGroup:
+    """A command's parameter of such a class stands for the options that its constructor takes."""
+
+
+class Commands(typer.Typer):
+    """An application whose commands may take option groups."""
+
+    def command(self, name: str | None = None, **settings: Any) -> Callable[[Any], Any]:
+        register = super().command(name, **settings)
+        return lambda function: register(_with_groups(function))
+
+
+def _with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows typer the command's own parameters, and then the options of its groups."""
+    own = inspect.signature(command).parameters.values()
+    groups = {p.name: p.annotation for p in own if p.annotation in OptionGroup.__subclasses__()}
+    shown = [p for p in own if p.name not in groups]
+    for group in groups.values():
+        shown += inspect.signature(group).parameters.values()
+
+    @wraps(command)
+    def call(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{k: given.pop(k) for k in inspect.signature(group).parameters})
+        command(**given)
+
+    call.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
+    return call
 
 
 def finite(value: float | None) -> float | None:
@@ -49,9 +82,6 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 DataDir = Annotated[
     Path | None, typer.Option("--data", metavar="DIR", help="The folder of runs and database.")
 ]
-_RUN_HELP = "A run's folder, its id, a unique start or end of the id, or `latest`."
-RunName = Annotated[str, typer.Argument(metavar="RUN", help=_RUN_HELP)]
-RunNames = Annotated[list[str], typer.Argument(metavar="RUN...", help=_RUN_HELP)]
 RigOption = Annotated[
     Path | None, typer.Option("--rig", metavar="RIG", help="Use its data folder and database.")
 ]
@@ -67,13 +97,21 @@ Severity = Annotated[
 Yes = Annotated[bool, typer.Option("--yes", help="Start a real motor without asking.")]
 
 
-def read_options(
-    channel: list[str] | None,
-    rate: float | None,
-    unit: str | None,
-    scale: float | None,
-    rpm: float | None = None,
-) -> "ReadOptions":
-    from daq_service.formats.readers.reading import ReadOptions
+@dataclass
+class Reader(OptionGroup):
+    channel: Channels = None
+    rate: Rate = None
+    unit: Unit = None
+    scale: Scale = None
 
-    return ReadOptions(channels=tuple(channel or ()), rate_hz=rate, unit=unit, scale=scale, rpm=rpm)
+
+class Locator(RunLocator, OptionGroup):
+    def __init__(self, data: DataDir = None, rig: RigOption = None) -> None:
+        super().__init__(rig, data)
+
+
+def keywords(context: typer.Context, *omit: str) -> dict[str, Any]:
+    """The options that differ from their defaults, as keywords for the job."""
+    values = ((option, context.params[str(option.name)]) for option in context.command.params)
+    given = {str(option.name): value for option, value in values if value != option.default}
+    return {name: value for name, value in given.items() if name not in omit and value != ()}

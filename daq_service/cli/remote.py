@@ -1,45 +1,46 @@
 """The commands that talk to the running service, and safe-state."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from daq_service.cli.options import DataDir, Json, Label, Severity, Specimen, Yes, finite
+from daq_service.cli import options
+from daq_service.cli.options import Commands, DataDir, Json, OptionGroup, Yes, finite
 from daq_service.cli.output import print_json, printable, say, warn
 from daq_service.errors import InputError, OperationError
 
 if TYPE_CHECKING:
     from daq_service.client.connection import Client
 
-app = typer.Typer()
-
-OfRig = Annotated[
-    str | None,
-    typer.Option("--rig", metavar="FILE|NAME", help="Chooses the service of this rig."),
-]
-OfData = Annotated[
-    Path | None,
-    typer.Option("--data", metavar="DIR", help="Chooses the service of this data folder."),
-]
-Url = Annotated[
-    str | None,
-    typer.Option("--url", help="The service's address. A remote one needs RIGWATCH_TOKEN."),
-]
+app = Commands()
 
 
-def _connect(rig: str | None, data: Path | None, url: str | None, wait_s: float = 30) -> "Client":
-    from daq_service.client.connection import Client
+@dataclass
+class Remote(OptionGroup):
+    rig: Annotated[
+        str | None, typer.Option(metavar="FILE|NAME", help="Chooses the service of this rig.")
+    ] = None
+    data: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Chooses the service of this data folder.")
+    ] = None
+    url: Annotated[
+        str | None, typer.Option(help="The service's address. A remote one needs RIGWATCH_TOKEN.")
+    ] = None
+    json: Json = False
 
-    return Client(url, rig=rig, data=data, timeout_s=wait_s)
+    def connect(self, timeout_s: float = 30) -> "Client":
+        from daq_service.client.connection import Client
 
+        return Client(self.url, rig=self.rig, data=self.data, timeout_s=timeout_s)
 
-def _print_reply(text: str, as_json: bool) -> None:
-    if as_json:
-        print_json({"accepted": True, "text": text})
-    else:
-        say(text)
+    def print(self, reply: str) -> None:
+        if self.json:
+            print_json({"accepted": True, "text": reply})
+        else:
+            say(reply)
 
 
 def _confirming(send: Callable[[bool], str], yes: bool) -> str:
@@ -61,22 +62,19 @@ def _confirming(send: Callable[[bool], str], yes: bool) -> str:
 
 @app.command("start")
 def start(
+    remote: Remote,
     schedule: Annotated[Path, typer.Argument(help="The schedule file.")],
-    specimen: Specimen = None,
-    label: Label = None,
-    severity: Severity = None,
+    specimen: options.Specimen = None,
+    label: options.Label = None,
+    severity: options.Severity = None,
     yes: Yes = False,
-    rig: OfRig = None,
-    data: OfData = None,
-    url: Url = None,
-    as_json: Json = False,
 ) -> None:
     """Run a schedule on the running service."""
     from daq_service.client.connection import read_schedule
 
     # Read only once, so that an edit made during the question does not change what starts.
     content = read_schedule(schedule)
-    client = _connect(rig, data, url)
+    client = remote.connect()
 
     def send(confirmed: bool) -> str:
         try:
@@ -86,92 +84,79 @@ def start(
         except InputError as error:
             raise InputError(f"{schedule}: {error}") from None
 
-    _print_reply(_confirming(send, yes), as_json)
+    remote.print(_confirming(send, yes))
 
 
 @app.command("set")
 def set_point(
+    remote: Remote,
     speed_rpm: Annotated[float | None, typer.Option(callback=finite, help="Motor speed.")] = None,
     load_percent: Annotated[float | None, typer.Option(callback=finite, help="Brake load.")] = None,
     yes: Yes = False,
-    rig: OfRig = None,
-    data: OfData = None,
-    url: Url = None,
-    as_json: Json = False,
 ) -> None:
     """Set the speed, the load or both by hand, within the rig's limits."""
     if speed_rpm is None and load_percent is None:
         raise InputError("nothing to set; give --speed-rpm, --load-percent or both")
-    client = _connect(rig, data, url)
-    _print_reply(
-        _confirming(lambda sure: client.set(speed_rpm, load_percent, confirmed=sure), yes), as_json
-    )
+    client = remote.connect()
+    remote.print(_confirming(lambda sure: client.set(speed_rpm, load_percent, confirmed=sure), yes))
 
 
 @app.command("pause")
-def pause(rig: OfRig = None, data: OfData = None, url: Url = None, as_json: Json = False) -> None:
+def pause(remote: Remote) -> None:
     """Ramp to rest, keeping the place in the schedule."""
-    _print_reply(_connect(rig, data, url).pause(), as_json)
+    remote.print(remote.connect().pause())
 
 
 @app.command("resume")
-def resume(
-    yes: Yes = False, rig: OfRig = None, data: OfData = None, url: Url = None, as_json: Json = False
-) -> None:
+def resume(remote: Remote, yes: Yes = False) -> None:
     """Repeat the interrupted step and go on, or answer a prompt."""
-    client = _connect(rig, data, url)
-    _print_reply(_confirming(lambda sure: client.resume(confirmed=sure), yes), as_json)
+    client = remote.connect()
+    remote.print(_confirming(lambda sure: client.resume(confirmed=sure), yes))
 
 
 @app.command("stop")
-def stop(rig: OfRig = None, data: OfData = None, url: Url = None, as_json: Json = False) -> None:
+def stop(remote: Remote) -> None:
     """Stop the motor. If the service does not answer, do as safe-state does."""
     from daq_service.operations import stopping
 
-    _print_reply(stopping.stop(rig, data, url, warn), as_json)
+    remote.print(stopping.stop(remote.rig, remote.data, remote.url, warn))
 
 
 @app.command("reset")
-def reset(rig: OfRig = None, data: OfData = None, url: Url = None, as_json: Json = False) -> None:
+def reset(remote: Remote) -> None:
     """Clear a trip. The motor stays at rest."""
-    _print_reply(_connect(rig, data, url).reset(), as_json)
+    remote.print(remote.connect().reset())
 
 
 @app.command("ack")
 def acknowledge(
+    remote: Remote,
     alarm: Annotated[str | None, typer.Argument(help="Its id in `status`. Default: all.")] = None,
-    rig: OfRig = None,
-    data: OfData = None,
-    url: Url = None,
-    as_json: Json = False,
 ) -> None:
     """Acknowledge alarms."""
-    _print_reply(_connect(rig, data, url).acknowledge(alarm), as_json)
+    remote.print(remote.connect().acknowledge(alarm))
 
 
 @app.command("reload")
-def reload(rig: OfRig = None, data: OfData = None, url: Url = None, as_json: Json = False) -> None:
+def reload(remote: Remote) -> None:
     """Read the rig file's monitors and alarms again, while recording goes on."""
-    _print_reply(_connect(rig, data, url).reload(), as_json)
+    remote.print(remote.connect().reload())
 
 
 @app.command("status")
 def status(
+    remote: Remote,
     link: Annotated[
         bool, typer.Option("--link", help="Print a one-time link that unlocks the dashboard.")
     ] = False,
-    rig: OfRig = None,
-    data: OfData = None,
-    url: Url = None,
-    as_json: Json = False,
 ) -> None:
     """Show the rig's state, sources, alarms and latest results."""
     from daq_service.cli.status_text import describe_status
 
-    client = _connect(rig, data, url, wait_s=10)
+    client = remote.connect(timeout_s=10)
     if link:
-        _print_reply(client.dashboard_link(), as_json)
-    elif as_json:
+        remote.print(client.dashboard_link())
+    elif remote.json:
         print_json(client.status())
     else:
         say(describe_status(client.get("/api/live"), client.url))

@@ -1,36 +1,33 @@
-"""`rigwatch runs`: list, verify, annotate and delete recorded runs."""
+"""`rigwatch runs`: list, verify, export, report on, annotate and delete recorded runs."""
 
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from daq_service.cli.options import (
-    DataDir,
-    Json,
-    Label,
-    RigOption,
-    RunName,
-    RunNames,
-    Severity,
-    Specimen,
-)
+from daq_service.cli import options
+from daq_service.cli.options import Commands, Json, Locator, finite
 from daq_service.cli.output import print_json, print_table, printable, progress, say, warn
-from daq_service.cli.runs import export as runs_export
 from daq_service.errors import InputError, OperationError
-from daq_service.operations.locating import RunLocator
 
 if TYPE_CHECKING:
+    from daq_service.formats.readers.description import Description
     from daq_service.recording.records import Gap
     from daq_service.recording.verification import Verification
 
 app = typer.Typer()
-group = typer.Typer(no_args_is_help=True, help="List, verify, export, report on and edit runs.")
+group = Commands(no_args_is_help=True, help="List, verify, export, report on and edit runs.")
 app.add_typer(group, name="runs")
 
 _GAPS_SHOWN = 40
+_SECONDS = "Seconds from the run's first sample."
+_RUN_HELP = "A run's folder, its id, a unique start or end of the id, or `latest`."
+RunName = Annotated[str, typer.Argument(metavar="RUN", help=_RUN_HELP)]
+RunNames = Annotated[list[str], typer.Argument(metavar="RUN...", help=_RUN_HELP)]
+Force = Annotated[bool, typer.Option("--force", help="Replace files that exist.")]
 
 
 def print_gaps(gaps: Sequence["Gap"]) -> None:
@@ -44,13 +41,11 @@ def print_gaps(gaps: Sequence["Gap"]) -> None:
 
 
 @group.command("list")
-def list_runs(
-    data: DataDir = None, rig: RigOption = None, specimen: Specimen = None, json: Json = False
-) -> None:
+def list_runs(locator: Locator, specimen: options.Specimen = None, json: Json = False) -> None:
     """List the runs, oldest first."""
     from daq_service.operations import runs
 
-    rows = runs.list_runs(RunLocator(rig, data), specimen, warn)
+    rows = runs.list_runs(locator, specimen, warn)
     if json:
         print_json(rows)
     elif rows:
@@ -62,16 +57,15 @@ def list_runs(
 
 @group.command("verify")
 def verify(
+    locator: Locator,
     names: Annotated[list[str] | None, typer.Argument(metavar="[RUN...]")] = None,
-    data: DataDir = None,
-    rig: RigOption = None,
     json: Json = False,
 ) -> None:
     """Check every checksum of these runs, or of all. Exits 1 on damage, or a cut-off run."""
     from daq_service.operations.runs import verify_runs
 
     damaged = []
-    for name, found in verify_runs(RunLocator(rig, data), names or (), progress):
+    for name, found in verify_runs(locator, names or (), progress):
         if isinstance(found, InputError):
             warn(str(found))
         elif json:
@@ -97,26 +91,117 @@ def _print_verification(found: "Verification") -> None:
         print_table(("file", "from byte", "up to", "damage"), rows)
 
 
-group.command("export")(runs_export.export)
-group.command("report")(runs_export.report)
+@group.command("export")
+def export(
+    locator: Locator,
+    names: RunNames,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", help="The file; with --per-step, the folder."),
+    ] = None,
+    form: Annotated[
+        str | None,
+        typer.Option("--format", metavar="tdms|hdf5|mat|csv", help="If --out does not say it."),
+    ] = None,
+    channel: options.Channels = None,
+    step: Annotated[int | None, typer.Option(metavar="N", help="Only this step.")] = None,
+    start: Annotated[
+        float | None, typer.Option(metavar="SECONDS", min=0, callback=finite, help=_SECONDS)
+    ] = None,
+    end: Annotated[
+        float | None, typer.Option(metavar="SECONDS", min=0, callback=finite, help=_SECONDS)
+    ] = None,
+    per_step: Annotated[
+        bool, typer.Option("--per-step", help="A file for each test point, and a manifest.")
+    ] = False,
+    pattern: Annotated[
+        str | None,
+        typer.Option(help="Names the files of --per-step: {label}_{speed_rpm}rpm_{step:03}"),
+    ] = None,
+    estimates: Annotated[
+        bool, typer.Option("--estimates", help="The estimates as CSV, not the samples.")
+    ] = False,
+    force: Force = False,
+    json: Json = False,
+) -> None:
+    """Export samples as TDMS, HDF5, MAT or CSV, or estimates as CSV."""
+    from daq_service.formats.readers.reading import ReadOptions, RunView
+    from daq_service.operations.exporting import export_estimates, export_samples, export_steps
+
+    spanned = start is not None or end is not None
+    if (step is not None) + spanned + per_step > 1:
+        raise InputError("give only one of --step, --per-step, and --start with --end")
+    if pattern and not per_step:
+        raise InputError("--pattern names the files of --per-step; give both")
+    if len(names) > 1 and not (per_step or estimates):
+        raise InputError("several runs need --per-step or --estimates; or export them one by one")
+    if estimates and (per_step or spanned or (form or "csv").lower() != "csv"):
+        raise InputError("--estimates writes one CSV file; narrow it with --step or --channel")
+    runs = [RunView(locator.find(name), ReadOptions(tuple(channel or ()))) for name in names]
+    if estimates:
+        out = out or Path(f"{runs[0].path.name}-estimates.csv")
+        count = export_estimates(locator, runs, out, step, own_channels=bool(channel), force=force)
+        say(f"{out}: {count} estimates")
+        return
+    out, span_s = out or Path(), (start, end)
+    if per_step:
+        written = export_steps(runs, out, form, pattern, force=force, progress=progress, warn=warn)
+    else:
+        written = export_samples(runs[0], out, form, step, span_s, force=force, progress=progress)
+    for path, description in written.items():
+        _print_file(path, description, json)
+
+
+def _print_file(path: Path, description: "Description", json: bool) -> None:
+    if json:
+        print_json({"file": str(path)} | asdict(description))
+        return
+    held = (f"{len(s.info.channels)} x {s.samples} samples" for s in description.sources)
+    say(f"{path}: {', '.join(held)}")
+    if gaps := description.gaps:
+        warn(
+            f"warning: {path.name} leaves out {len(gaps)} gaps (the first: {gaps[0].cause}); "
+            "the samples either side of each are adjacent in the file, and its `gaps` lists them"
+        )
+
+
+@group.command("report")
+def report(
+    locator: Locator,
+    name: RunName,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="RUN.html by default.")] = None,
+    compare: Annotated[
+        tuple[str, str] | None,
+        typer.Option(
+            metavar="MODEL MODEL", help="Two models to compare step by step, as name or name@hash."
+        ),
+    ] = None,
+    hash_all: Annotated[
+        bool, typer.Option("--hash-all", help="Give every file a SHA-256, however long it takes.")
+    ] = False,
+    force: Force = False,
+) -> None:
+    """Write a run's report as one HTML file."""
+    from daq_service.operations.exporting import report_run
+
+    say(str(report_run(locator, name, out, compare, hash_all=hash_all, force=force)))
 
 
 @group.command("annotate")
 def annotate(
+    locator: Locator,
     name: RunName,
     step: Annotated[
         list[int] | None, typer.Option(metavar="N", help="A step to change; repeat it for several.")
     ] = None,
-    label: Label = None,
-    severity: Severity = None,
-    specimen: Specimen = None,
+    label: options.Label = None,
+    severity: options.Severity = None,
+    specimen: options.Specimen = None,
     exclude: Annotated[
         bool | None,
         typer.Option("--exclude/--include", help="Leave out of training and per-step exports."),
     ] = None,
     note: Annotated[str | None, typer.Option(help="A remark to keep with it.")] = None,
-    data: DataDir = None,
-    rig: RigOption = None,
 ) -> None:
     """Relabel or exclude steps, or the whole run. What was recorded stays as it is."""
     from daq_service.operations.runs import annotate_run
@@ -126,17 +211,15 @@ def annotate(
         raise InputError(
             "nothing to change; give --label, --severity, --specimen, --exclude or --note"
         )
-    locator = RunLocator(rig, data)
     run, edit = locator.open(name), Edit(None, None, label, severity, specimen, exclude, note)
     annotate_run(run, edit, step or (), locator.store_of(run.path), say)
 
 
 @group.command("delete")
 def delete(
+    locator: Locator,
     names: RunNames,
     yes: Annotated[bool, typer.Option("--yes", help="Delete without asking.")] = False,
-    data: DataDir = None,
-    rig: RigOption = None,
 ) -> None:
     """Delete runs for good: their samples, and their rows in the database."""
     from daq_service.operations.runs import delete_runs
@@ -147,4 +230,4 @@ def delete(
             raise InputError(f"this would delete {listed} for good; confirm it with --yes")
         return yes or typer.confirm(f"Delete {listed} for good?")
 
-    delete_runs(RunLocator(rig, data), names, confirm, say)
+    delete_runs(locator, names, confirm, say)

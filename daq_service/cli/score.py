@@ -5,20 +5,10 @@ from typing import Annotated
 
 import typer
 
-from daq_service.cli.dataset_options import keywords
-from daq_service.cli.options import (
-    Channels,
-    Cluster,
-    DataDir,
-    Json,
-    Rate,
-    RigOption,
-    Rpm,
-    Scale,
-    Unit,
-)
+from daq_service.cli.options import Cluster, Commands, Json, Locator, Reader, Rpm, keywords
+from daq_service.cli.output import print_json, progress
 
-app = typer.Typer()
+app = Commands()
 
 
 @app.command("score")
@@ -26,19 +16,14 @@ def score(
     context: typer.Context,
     files: Annotated[list[Path], typer.Argument(metavar="FILE_OR_RUN...")],
     model: Annotated[Path, typer.Option(metavar="BUNDLE", help="The bundle's folder.")],
+    reader: Reader,
+    locator: Locator,
     save: Annotated[bool, typer.Option("--save", help="Add the rows to the run.")] = False,
-    data: DataDir = None,
-    rig: RigOption = None,
-    channel: Channels = None,
-    rate: Rate = None,
-    unit: Unit = None,
-    scale: Scale = None,
     rpm: Rpm = None,
     cluster: Cluster = None,
     json: Json = False,
 ) -> None:
     """Score recordings with a model: a summary for each channel, or with --json every window."""
-    from daq_service.cli.output import print_json, progress
     from daq_service.cli.summary import Tally
     from daq_service.operations.scoring import score
 

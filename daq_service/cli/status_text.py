@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from daq_service.cli.output import cell, printable
+from rigwatch_models.names import model_name
 
 if TYPE_CHECKING:
     from daq_service.scoring.results import Row
@@ -109,4 +110,4 @@ def _results(rows: list["Row"], now_ns: int) -> Iterator[tuple[str, str]]:
         if parts and (age_s := (now_ns - row.time_ns) / 1e9) > STALE_S:
             parts.append(f"{age_s:.0f} s OLD")
         if parts:
-            yield "result", f"{row.channel}, {row.model.split('@')[0]}: {', '.join(parts)}"
+            yield "result", f"{row.channel}, {model_name(row.model)}: {', '.join(parts)}"

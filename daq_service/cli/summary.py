@@ -9,8 +9,6 @@ from typing import Any
 
 from daq_service.cli.output import print_table, say
 from daq_service.recording.run import open_run
-from daq_service.scoring.attachments import attached_tasks
-from daq_service.scoring.jobs import monitor_for
 from daq_service.settings.rig import Rig
 
 MAX_STEP_LINES = 200
@@ -70,34 +68,23 @@ def _shares(counts: list[tuple[str, int]], total: int) -> str | None:
 
 def print_run(rig: Rig, run_id: str) -> None:
     """A run's results by step, and where they are."""
-    from daq_service.store.database import Store
-    from daq_service.store.history import History
+    from daq_service.operations.results import run_results  # `score` needs no database
 
-    run = open_run(rig.runs_dir / run_id)
-    with Store(rig.database_url) as store:
-        history = History(store)
-        lines = _step_lines(history.step_estimates(run_id))
-        if not lines:
-            tally = Tally()
-            for row in history.estimates(run_id):
-                tally.count(Path(run.header.replay_of or run_id).name, row)
-            tally.print()
-        findings = history.findings(run_id)
-        scored = {each["model"] for each in history.series(run_id=run_id)}
-        alarms = [a for a in history.alarms(run_id=run_id) if a.change == "raised"]
-    if lines:
-        print_table(STEP_COLUMNS, lines[:MAX_STEP_LINES])
-    for found in findings[:MAX_NOTES]:
+    run, tally = open_run(rig.runs_dir / run_id), Tally()
+    name = Path(run.header.replay_of or run_id).name
+    results = run_results(rig, run, lambda row: tally.count(name, row))
+    tally.print()
+    if results.steps:
+        print_table(STEP_COLUMNS, _step_lines(results.steps)[:MAX_STEP_LINES])
+    for found in results.findings[:MAX_NOTES]:
         say(f"Finding on {found['channel']}: {found['part']}, {found['fault']}")
-    specs = {task.monitor_spec.model: task.monitor_spec for task, _ in attached_tasks(run.path)}
-    for model in sorted(specs.keys() - scored):
-        window_s = monitor_for(specs[model]).length / specs[model].sample_rate_hz
+    for model, window_s in results.unscored.items():
         say(f"No results from {model}: it needs {window_s:.3g} s without a gap.")
-    if alarms:
-        say(f"Alarms raised: {len({alarm.alarm_id for alarm in alarms})}.")
+    if results.alarms_raised:
+        say(f"Alarms raised: {results.alarms_raised}.")
     end = run.end
     where = "the database" if rig.database else rig.data_dir / "rigwatch.db"
-    origin = f" from {Path(run.header.replay_of).name}" if run.header.replay_of else ""
+    origin = f" from {name}" if run.header.replay_of else ""
     say(f"Run {run_id}{origin}: {end.outcome if end else 'cut off'}. Results: {where}")
 
 

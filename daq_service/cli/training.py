@@ -1,15 +1,20 @@
-"""The options that `train` and `evaluate` share, and how options become a job's keywords."""
+"""`rigwatch train` and `rigwatch evaluate`."""
 
-import inspect
-from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Option
 
-from daq_service.cli.options import Channels, Json, Rate, Rpm, Scale, Unit
-from daq_service.cli.output import printable
+from daq_service.cli import options
+from daq_service.cli.options import Cluster, Commands, Json, OptionGroup, Reader, keywords
+from daq_service.cli.output import print_json, print_table, printable, progress, warn
+from daq_service.processes.atomic_files import check_output
+
+app = Commands()
+
+WIDEST_CONFUSION = 25
 
 Dataset = Annotated[
     list[Path],
@@ -27,65 +32,144 @@ _FRONT_END_HELP = (
 )
 
 
-def _shared_options(
-    label: Annotated[str | None, Option(metavar="COLUMN", help="The column to predict.")] = None,
+@dataclass
+class DatasetOptions(OptionGroup):
+    label: Annotated[str | None, Option(metavar="COLUMN", help="The column to predict.")] = None
     where: Annotated[
         list[str] | None,
         Option(metavar="COLUMN=VALUE", help="Keep these rows: load=0,1 or speed!=600 or n<300."),
-    ] = None,
+    ] = None
     ignore: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="A table's column that is not a feature.")
-    ] = None,
-    channel: Channels = None,
+    ] = None
     each_channel: Annotated[
         bool, Option("--each-channel", help="Take each channel as an example of its own.")
-    ] = False,
-    rate: Rate = None,
-    unit: Unit = None,
-    scale: Scale = None,
-    rpm: Rpm = None,
-    front_end: Annotated[str | None, Option(metavar="NAME", help=_FRONT_END_HELP)] = None,
-    window: Annotated[int | None, Option(help="Samples in a window; 8192 if they fit.")] = None,
-    hop: Annotated[int | None, Option(help="Samples from one window to the next.")] = None,
+    ] = False
+    rpm: options.Rpm = None
+    front_end: Annotated[str | None, Option(metavar="NAME", help=_FRONT_END_HELP)] = None
+    window: Annotated[int | None, Option(help="Samples in a window; 8192 if they fit.")] = None
+    hop: Annotated[int | None, Option(help="Samples from one window to the next.")] = None
     model_rate: Annotated[
         float | None, Option(metavar="HZ", help="Resample to this rate first.")
-    ] = None,
+    ] = None
     bearing: Annotated[
         str | None, Option(help="For --front-end envelope: 6205, or balls=9,ball_mm=...")
-    ] = None,
-    rig: Annotated[Path | None, Option(help="Take gears and bearings from this rig file.")] = None,
-    reservoir_units: Annotated[int, Option(help="The reservoir's size, from 2 to 1000.")] = 32,
-    leak: Annotated[float, Option(help="The reservoir's leak, above 0; 1 is no leak.")] = 1.0,
+    ] = None
+    rig: Annotated[Path | None, Option(help="Take gears and bearings from this rig file.")] = None
+    reservoir_units: Annotated[int, Option(help="The reservoir's size, from 2 to 1000.")] = 32
+    leak: Annotated[float, Option(help="The reservoir's leak, above 0; 1 is no leak.")] = 1.0
     pretrain: Annotated[
         bool, Option(help="wpd-dcnn: start each layer as a denoising autoencoder.")
-    ] = True,
+    ] = True
     healthy: Annotated[
         list[str] | None, Option(metavar="LABEL", help="esn-vae, esn-svm: the label to learn from.")
-    ] = None,
+    ] = None
     set: Annotated[
         list[str] | None,
         Option(metavar="KEY=VALUE", help="A classifier's setting, such as rule=median."),
+    ] = None
+    seed: Annotated[int, Option(help="The same seed gives the same model.")] = 0
+    json: Json = False
+
+
+def _print_remark(remark: str) -> None:
+    warn(f"note: {remark}")
+
+
+@app.command("train")
+def train(
+    context: typer.Context,
+    dataset: Dataset,
+    shared: DatasetOptions,
+    reader: Reader,
+    method: Annotated[str, Option(help=METHOD_HELP)],
+    out: Annotated[Path, Option(metavar="BUNDLE", help="The folder to write.")],
+    hold_out: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Validate on this column; the default is speed and load."),
     ] = None,
-    seed: Annotated[int, Option(help="The same seed gives the same model.")] = 0,
-    json: Json = False,
+    severity_unit: Annotated[
+        str | None, Option(help="Such as % or mm, where the data set states none.")
+    ] = None,
+    force: Annotated[bool, Option("--force", help="Replace the bundle at --out.")] = False,
 ) -> None:
-    """Only the signature is used."""
+    """Fit a model and export it as a bundle."""
+    from daq_service.operations.training import train
+
+    summary = train(**keywords(context, "json"), progress=progress, on_remark=_print_remark)
+    if shared.json:
+        print_json(summary)
+        return
+    for note in summary.pop("notes"):
+        print_table(note["columns"], note["rows"], note["title"])
+    shown = [
+        (key.replace("_", " "), ", ".join(value) if isinstance(value, list) else value)
+        for key, value in summary.items()
+        if value or isinstance(value, float)
+    ]
+    print_table(("Trained", ""), shown)
 
 
-def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows typer the shared options in place of the command's last parameter, `**shared`."""
-    *own, _ = inspect.signature(command).parameters.values()
-    shared = inspect.signature(_shared_options).parameters.values()
-    command.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
-    return command
+@app.command("evaluate")
+def evaluate(
+    context: typer.Context,
+    dataset: Dataset,
+    shared: DatasetOptions,
+    reader: Reader,
+    model: Annotated[
+        Path | None, Option(metavar="BUNDLE", help="Measure this bundle on all of the data.")
+    ] = None,
+    method: Annotated[
+        str | None, Option(help=f"Train and test on each fold: {METHOD_HELP}")
+    ] = None,
+    hold_out: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMN[=VALUE]",
+            help="Test each value of a column in turn, or only the given one. `time` tests spans "
+            "within recordings. The default is `repeat`, or else whole recordings.",
+        ),
+    ] = None,
+    folds: Annotated[
+        int | None, Option(help="How many folds or random splits, from 2 to 100.")
+    ] = None,
+    test_share: Annotated[
+        float | None, Option(help="Test this share of the recordings, in random splits.")
+    ] = None,
+    levels: Annotated[
+        bool, Option(help="With one specimen per class, also hold out each interior level.")
+    ] = True,
+    html: Annotated[
+        Path | None,
+        Option("--html", "--out", metavar="FILE", help="Also write a page with plots."),
+    ] = None,
+    force: Annotated[bool, Option("--force", help="Replace the file at --html.")] = False,
+    cluster: Cluster = None,
+) -> None:
+    """Measure a bundle, or a method on recordings that it was not trained on."""
+    from daq_service.operations.training import evaluate
+    from daq_service.reports.evaluation import tables
 
-
-def keywords(context: typer.Context, *omit: str) -> dict[str, Any]:
-    """The options that differ from their defaults, as keywords for the job."""
-    values = ((option, context.params[str(option.name)]) for option in context.command.params)
-    given = {str(option.name): value for option, value in values if value != option.default}
-    return {name: value for name, value in given.items() if name not in omit and value != ()}
-
-
-def print_remark(remark: str) -> None:
-    typer.echo(f"note: {printable(remark)}", err=True)
+    if html:
+        check_output(html, force)
+    # The figures are printed first, so that they are not lost if the page cannot be written.
+    result = evaluate(
+        **keywords(context, "json", "html"), progress=progress, on_remark=_print_remark
+    )
+    evaluation = result.evaluation
+    if shared.json:
+        print_json(result)
+    else:
+        notes = list(tables.detail_tables(evaluation))
+        if 0 < len(evaluation.labels) <= WIDEST_CONFUSION:
+            notes.insert(0, tables.confusion_table(evaluation))
+        for note in notes:
+            print_table(note.columns, note.rows, note.title)
+            typer.echo()
+        headline = tables.headline(evaluation)
+        title = f"{evaluation.subject}: {evaluation.split}"
+        print_table(("windows", *headline), [(evaluation.windows, *headline.values())], title)
+    for caution in evaluation.cautions:
+        typer.echo(f"note: {printable(caution)}", err=shared.json)
+    if html:
+        result.write_html(html, force)

@@ -5,7 +5,6 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, nullcontext
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, ParamSpec, TypedDict, TypeVar, get_args, get_type_hints
@@ -53,12 +52,6 @@ Input = Annotated[PathName | Run, PlainValidator(as_path)]  # a str may be a run
 Inputs = Annotated[Input | Iterable[Input], PlainValidator(as_paths)]
 Names = Annotated[str | int | Iterable[str | int], PlainValidator(_as_names)]
 Positive = Annotated[float, Field(gt=0)]
-# Called with a title and a total. It yields a function that advances by an amount.
-Progress = Callable[[str, float | None], AbstractContextManager[Callable[..., None]]]
-
-
-def no_progress(title: str, total: float | None) -> AbstractContextManager[Callable[..., None]]:
-    return nullcontext(lambda amount=1: None)
 
 
 class ReadKeywords(TypedDict, total=False):

@@ -1,29 +1,39 @@
-"""`manifest`: a table of the files of an archive, with the fields in their names."""
+"""`inspect` and `manifest`: what a recording or an archive holds."""
 
 import csv
 import io
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Unpack
 
 from daq_service.datasets.file_names import Listing, ManifestRow, apply_map, list_archive
 from daq_service.formats.delimited import spreadsheet_text
-from daq_service.formats.readers.options import ReadOptions
+from daq_service.formats.readers.inspection import FileSummary, describe
+from daq_service.operations.arguments import ReadKeywords, read_options
+from daq_service.operations.locating import RunLocator
 from daq_service.processes.atomic_files import check_output
+
+
+def inspect_recording(
+    locator: RunLocator, file: Path, **options: Unpack[ReadKeywords]
+) -> tuple[Path, FileSummary]:
+    path = locator.locate(file)
+    return path, describe(path, read_options(options))
 
 
 def make_manifest(
     folder: Path,
     pattern: str,
     maps: Sequence[Path],
-    read: ReadOptions,
     out: Path | None = None,
     force: bool = False,
+    **options: Unpack[ReadKeywords],
 ) -> Listing:
     """Paths are relative to `out`. Without it they are absolute, since the rows may go anywhere."""
     if out is not None:
         check_output(out, force)
-    listing = list_archive(folder, pattern)
+    listing, read = list_archive(folder, pattern), read_options(options)
     for table in maps:
         apply_map(listing.rows, table)
     stated = {"channel": ";".join(read.channels), "sample_rate_hz": read.rate_hz}

@@ -8,11 +8,12 @@ from pydantic import BaseModel, Field
 from daq_service.errors import InputError
 from daq_service.formats.readers.reading import open_recording
 from daq_service.operations import arguments
-from daq_service.operations.arguments import Input, PathName, Progress, ReadKeywords, as_path
+from daq_service.operations.arguments import Input, PathName, ReadKeywords, as_path
 from daq_service.operations.locating import RunLocator
 from daq_service.processes.atomic_files import check_output
 from daq_service.recording.run import Run
 from daq_service.scoring.diagnosis import RecordingDiagnosis, WithTachometer, diagnose_recording
+from daq_service.service.interface import ProgressBar, no_bar
 from daq_service.settings.document import load_document
 from daq_service.settings.yaml_tree import read_tree
 from rigwatch_models.diagnostics.machine import Machine, machine_with_bearing
@@ -75,7 +76,7 @@ def diagnose(
     plot: PathName | None = None,
     force: bool = False,
     data: PathName | None = None,
-    progress: Progress = arguments.no_progress,
+    progress: ProgressBar = no_bar,
     **options: Unpack[ReadKeywords],
 ) -> Diagnosis:
     """Names bearing, gear and motor faults in a file, a folder of snapshots or a run.

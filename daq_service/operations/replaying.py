@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Unpack
 
 from daq_service.acquisition.protocol import Playback
 from daq_service.errors import OperationError
-from daq_service.formats.readers.reading import ReadOptions, open_recording
+from daq_service.formats.readers.reading import open_recording
+from daq_service.operations.arguments import ReadKeywords, read_options
 from daq_service.operations.locating import RunLocator
 from daq_service.processes.locks import RigHeldError
 from daq_service.recording.annotations import Edit, append_annotation, read_annotations
@@ -21,18 +23,18 @@ from rigwatch_models.diagnostics.machine import machine_with_bearing
 def replay(
     locator: RunLocator,
     files: Sequence[Path],
-    options: ReadOptions,
     models: Sequence[Path] = (),
     bearing: str | None = None,
     pace: float | None = None,
     interface: UserInterface = UNATTENDED,
+    **reading: Unpack[ReadKeywords],
 ) -> tuple[list[Path], str | None]:
     """Returns the new runs, and any fault. `pace` is times real time; None is the fastest."""
     # Alarms on old data must not notify anyone.
     rig = locator.rig.with_keys(alarms=locator.rig.without_secrets().get("alarms"))
     machine = machine_with_bearing(bearing) if bearing else rig.machine
     bundles = [load_bundle(path) for path in models]
-    paths = [locator.locate(file) for file in files]
+    paths, options = [locator.locate(file) for file in files], read_options(reading)
     chosen = {
         str(path.absolute()): replay_tasks(open_recording(path, options), bundles, machine, options)
         for path in paths

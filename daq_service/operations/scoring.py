@@ -10,13 +10,14 @@ from typing import Any, Unpack
 from daq_service.errors import InputError
 from daq_service.formats.readers.reading import ReadOptions
 from daq_service.operations import arguments
-from daq_service.operations.arguments import Inputs, PathName, Progress, ReadKeywords, as_path
+from daq_service.operations.arguments import Inputs, PathName, ReadKeywords, as_path
 from daq_service.operations.locating import RunLocator
 from daq_service.recording.run import is_run, open_run
 from daq_service.scoring.attachments import attach
 from daq_service.scoring.parallel import ScoringChunk, divide, score_chunks
 from daq_service.scoring.planning import tasks_to_attach
 from daq_service.scoring.results import Row, Scored
+from daq_service.service.interface import ProgressBar, no_bar
 from daq_service.settings.bundles import load_bundle
 from daq_service.store.columns import estimate_fields
 
@@ -38,7 +39,7 @@ def score(
     data: PathName | None = None,
     rig: PathName | None = None,
     cluster: str | None = None,
-    progress: Progress = arguments.no_progress,
+    progress: ProgressBar = no_bar,
     on_row: Callable[[dict[str, Any]], None] | None = None,
     **options: Unpack[ReadKeywords],
 ) -> Scores:

@@ -1,6 +1,6 @@
 """`train` and `evaluate`, which read a data set and fit a model in the same way."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from functools import partial
 from importlib.util import find_spec
@@ -12,12 +12,13 @@ from daq_service.datasets.loading import load_examples
 from daq_service.datasets.request import DatasetRequest, parse_condition, selected
 from daq_service.errors import InputError
 from daq_service.operations import arguments
-from daq_service.operations.arguments import Inputs, Names, PathName, Progress, as_path, as_tuple
+from daq_service.operations.arguments import Inputs, Names, PathName, as_path, as_tuple
 from daq_service.operations.diagnosing import machine_of
 from daq_service.operations.locating import RunLocator
 from daq_service.processes.atomic_files import check_output
 from daq_service.processes.pool import parallel_map
 from daq_service.reports.evaluation.tables import headline
+from daq_service.service.interface import ProgressBar, Tell, ignore, no_bar
 from daq_service.settings.bundles import load_bundle
 from daq_service.settings.rig import load_rig
 from rigwatch_models.bundles.bundle import Bundle
@@ -115,8 +116,8 @@ def train(
     *,
     severity_unit: str | None = None,
     force: bool = False,
-    progress: Progress = arguments.no_progress,
-    on_remark: Callable[[str], None] = lambda remark: None,
+    progress: ProgressBar = no_bar,
+    on_remark: Tell = ignore,
     **options: Unpack[MethodKeywords],
 ) -> Trained:
     """Fits a model and writes it as a bundle. `options` are those of `rigwatch train`."""
@@ -160,8 +161,8 @@ def evaluate(
     html: PathName | None = None,
     force: bool = False,
     cluster: str | None = None,
-    progress: Progress = arguments.no_progress,
-    on_remark: Callable[[str], None] = lambda remark: None,
+    progress: ProgressBar = no_bar,
+    on_remark: Tell = ignore,
     **options: Unpack[EvaluateKeywords],
 ) -> Evaluated:
     """Measures a bundle (`model`), or a `method` on recordings that it was not trained on.
@@ -247,8 +248,8 @@ def _load(
     dataset: Inputs,
     request: DatasetRequest,
     like: Bundle | None,
-    progress: Progress,
-    on_remark: Callable[[str], None],
+    progress: ProgressBar,
+    on_remark: Tell,
 ) -> Examples:
     paths = list(map(RunLocator().locate, arguments.as_paths(dataset)))
     with progress("Reading", 1.0) as advance:

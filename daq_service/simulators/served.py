@@ -15,16 +15,6 @@ from rigwatch_simulators.plant import Plant
 from rigwatch_simulators.rig import commissioned_drive
 
 
-def _loopback(address: str) -> tuple[str, int]:
-    host, port = split_address(address)
-    if is_loopback(host):
-        return "127.0.0.1" if host == "localhost" else host, port
-    raise DeviceSetupError(
-        f"{address} is not on this computer, and the simulator listens only on loopback; "
-        f"write 127.0.0.1:{port} in a copy of the rig file"
-    )
-
-
 class ServedRig:
     """With `free_ports` the addresses are ignored, and `places` says where each device went."""
 
@@ -78,8 +68,13 @@ class ServedRig:
         self._servers.close()
 
     def _where(self, address: str) -> tuple[str, int]:
-        host, port = _loopback(address)
-        return host, 0 if self._free_ports else port
+        host, port = split_address(address)
+        if not is_loopback(host):
+            raise DeviceSetupError(
+                f"{address} is not on this computer, and the simulator listens only on loopback; "
+                f"write 127.0.0.1:{port} in a copy of the rig file"
+            )
+        return "127.0.0.1" if host == "localhost" else host, 0 if self._free_ports else port
 
     def _link(self, line: SerialSettings, terminal: str) -> str:
         if self._free_ports:

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import daq_service
-from daq_service.cli.dataset_options import METHOD_HELP
+from daq_service.cli.training import METHOD_HELP
 from rigwatch_models.training.methods import METHODS
 from tests.harness import rigwatch
 from tests.runs import full_run

@@ -1,1 +1,0 @@
-"""The `rigwatch runs` commands."""
