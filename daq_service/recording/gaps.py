@@ -1,12 +1,12 @@
 """Accounts for every sample that is not on disk."""
 
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from daq_service.recording.annotations import Dropped
 from daq_service.recording.digest import Span
-from daq_service.recording.ranges import Range, merge, subtract
+from daq_service.recording.ranges import Range, Ranges, subtract
 from daq_service.recording.records import Gap
 from rigwatch_drivers.block import SourceInfo
 
@@ -37,28 +37,26 @@ def find_gaps(
     """
     name, rate = source.name, source.sample_rate_hz
     anchors = written or [Span(name, 0, 0, 0, started_ns, None, None)]
-    held = merge(held)
     notes = [(g.first_sample, g.end_sample, g.cause) for g in recorded if g.end_sample is not None]
     notes += [(d.first_sample, d.end_sample, d.reason) for d in dropped]
-    last = max([0, *(span.end_sample for span in written), *(end for _, end, _ in notes)])
     # A gap is noted without an end when it opens, in case the run ends inside it.
     opened = {gap.first_sample: gap for gap in recorded if gap.end_sample is None}
-    last = max([last, *opened])
+    last = max([0, *opened, *(span.end_sample for span in written), *(end for _, end, _ in notes)])
 
-    causes: list[tuple[int, int, str]] = []
-    reached = 0
+    unexplained = subtract([(0, last)], held)
+    by_cause: dict[str, Ranges] = defaultdict(Ranges)
     for first, end, cause in sorted(notes):
-        causes += [(a, b, cause) for a, b in subtract([(max(first, reached), end)], held)]
-        reached = max(reached, end)
-    for a, b in subtract([(0, last)], merge([*held, *((a, b) for a, b, _ in causes)])):
-        causes.append((a, b, opened[a].cause if a in opened else DAMAGED))
+        for part in unexplained.within(first, end):
+            by_cause[cause].add(*part)
+        unexplained.remove(first, end)
+    for first, end in unexplained:
+        by_cause[opened[first].cause if first in opened else DAMAGED].add(first, end)
 
-    gaps: list[Gap] = []
-    for first, end, cause in sorted(causes):
-        if gaps and (gaps[-1].end_sample, gaps[-1].cause) == (first, cause):
-            gaps[-1] = replace(gaps[-1], end_sample=end)
-        else:
-            gaps.append(Gap(time_of(first, anchors, rate), name, first, end, cause))
+    gaps = [
+        Gap(time_of(first, anchors, rate), name, first, end, cause)
+        for cause, ranges in by_cause.items()
+        for first, end in ranges
+    ]
     gaps += [gap for gap in recorded if gap.end_sample == gap.first_sample]
     if last in opened:
         gaps.append(opened[last])

@@ -1,7 +1,7 @@
 """Sets of sample indices, kept as sorted half-open ranges."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 Range = tuple[int, int]
 
@@ -44,14 +44,8 @@ def merge(ranges: Iterable[Range]) -> list[Range]:
     return list(Ranges(ranges))
 
 
-def subtract(ranges: Iterable[Range], merged: Sequence[Range]) -> list[Range]:
-    """The parts of `ranges` outside `merged`."""
-    rest = []
-    for first, end in ranges:
-        index = bisect_right(merged, first, key=lambda other: other[1])
-        while index < len(merged) and merged[index][0] < end:
-            rest.append((first, merged[index][0]))
-            first = merged[index][1]
-            index += 1
-        rest.append((first, end))
-    return [(first, end) for first, end in rest if first < end]
+def subtract(ranges: Iterable[Range], others: Iterable[Range]) -> Ranges:
+    rest = Ranges(ranges)
+    for first, end in others:
+        rest.remove(first, end)
+    return rest

@@ -13,7 +13,7 @@ from pathlib import Path
 from daq_service.errors import InputError
 from daq_service.recording.annotations import Dropped, Kept, append_annotation
 from daq_service.recording.digest import index_path
-from daq_service.recording.ranges import Range, merge, subtract
+from daq_service.recording.ranges import Range, Ranges, merge
 from daq_service.recording.run import Run, is_run
 from daq_service.recording.segment import Segment
 from daq_service.settings.storage import Storage
@@ -44,7 +44,7 @@ class Retention:
         self._recording: dict[Run, int] = {}  # how many of its segments have been looked at
         self._buffer: list[_Candidate] = []  # oldest first
         self._unwanted: list[_Candidate] = []
-        self._kept: list[Range] = []
+        self._kept = Ranges()  # of times
 
     def tidy(self, storage: Storage) -> set[Path]:
         """Deletes what is due, and returns the runs changed. After an OSError, call it again."""
@@ -88,7 +88,7 @@ class Retention:
                 if is_run(self._runs_dir / name):
                     found.append(Run(self._runs_dir / name))
                     self._note_kept(found[-1])
-                self._known.update(run.path.name for run in found[-1:])
+                    self._known.add(name)
         for run in sorted(found, key=lambda run: run.header.started_ns):
             self._recording[run] = 0
 
@@ -113,12 +113,12 @@ class Retention:
         return 0
 
     def _note_kept(self, run: Run) -> None:
-        spans = [(a.start_ns, a.end_ns + 1) for a in run.annotations() if isinstance(a, Kept)]
-        if spans:
-            self._kept = merge([*self._kept, *spans])
+        for note in run.annotations():
+            if isinstance(note, Kept):
+                self._kept.add(note.start_ns, note.end_ns + 1)
 
     def _is_kept(self, each: _Candidate) -> bool:
-        return bool(each.ranges) and subtract([each.time_ns], self._kept) != [each.time_ns]
+        return any(self._kept.within(*each.time_ns))
 
     def _is_scored(self, each: _Candidate) -> bool:
         return all(self._scored(each.run.name, *where) for where in each.ranges)

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -31,7 +31,7 @@ from daq_service.recording.folder import (
 )
 from daq_service.recording.gaps import find_gaps, time_of
 from daq_service.recording.lines import read_lines
-from daq_service.recording.ranges import Range, merge, subtract, total_length
+from daq_service.recording.ranges import Range, subtract, total_length
 from daq_service.recording.records import (
     FORMAT_VERSION,
     DriveLog,
@@ -152,11 +152,9 @@ class Run:
         for segment in self.segments():
             held = segment.contents
             logs: list[DriveLog | StepLog | Event | Gap]
-            logs = [*segment.drive_logs(), *held.events, *held.gaps]
+            logs = [*segment.drive_logs(), *held.events, *held.gaps, *held.steps]
             # A step's closing log carries the time of its beginning, but belongs at its end.
-            yield from sorted(
-                [*logs, *held.steps], key=lambda log: getattr(log, "end_ns", None) or log.time_ns
-            )
+            yield from sorted(logs, key=lambda log: getattr(log, "end_ns", None) or log.time_ns)
 
     def events(self) -> list[Event]:
         return [event for segment in self.segments() for event in segment.contents.events]
@@ -204,8 +202,8 @@ class Run:
 
         def find() -> list[Range]:
             spans = (s for each in self.segments() for s in each.held if s.source == source)
-            dropped = merge((d.first_sample, d.end_sample) for d in self._dropped(source))
-            return subtract(merge((s.first_sample, s.end_sample) for s in spans), dropped)
+            dropped = ((d.first_sample, d.end_sample) for d in self._dropped(source))
+            return list(subtract(((s.first_sample, s.end_sample) for s in spans), dropped))
 
         self.annotations()
         return self._cached("held", source, find)
@@ -215,7 +213,7 @@ class Run:
         held = self.held(source)
         return (held[0][0], held[-1][1]) if held else (0, 0)
 
-    def gaps(self, held: dict[str, list[Range]] | None = None) -> list[Gap]:
+    def gaps(self, held: Mapping[str, Iterable[Range]] | None = None) -> list[Gap]:
         """Every sample that is not on disk, or not in `held`, with the cause."""
         if held is None:
             self.annotations()

@@ -1,22 +1,13 @@
 """How much room there is, and how fast a recording takes it."""
 
 import shutil
-from collections.abc import Mapping, Sized
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Protocol
+
+from rigwatch_drivers.devices import SourceSettings
 
 _SAMPLE_BYTES = 4
 _SOURCE_OVERHEAD_BYTES_PER_S = 6000  # ten blocks' headers and index entries
-
-
-class _Sampled(Protocol):
-    """A source's settings, or its SourceInfo."""
-
-    @property
-    def sample_rate_hz(self) -> float: ...
-
-    @property
-    def channels(self) -> Sized: ...
 
 
 def free_bytes(folder: Path) -> int:
@@ -25,7 +16,7 @@ def free_bytes(folder: Path) -> int:
     return shutil.disk_usage(next(p for p in (folder, *folder.parents) if p.exists())).free
 
 
-def bytes_per_second(sources: Mapping[str, _Sampled]) -> float:
+def bytes_per_second(sources: Mapping[str, SourceSettings]) -> float:
     return sum(
         source.sample_rate_hz * len(source.channels) * _SAMPLE_BYTES + _SOURCE_OVERHEAD_BYTES_PER_S
         for source in sources.values()

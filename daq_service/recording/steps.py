@@ -1,11 +1,12 @@
 """A run's test points and labels, with any corrections applied."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, replace
 from typing import TypeVar
 
 from daq_service.recording.annotations import Edit
 from daq_service.recording.digest import Span
+from daq_service.recording.ranges import Range
 from daq_service.recording.records import RunHeader, StepLog
 
 
@@ -57,17 +58,14 @@ def edited_steps(
     attempts: list[StepLog] = []
     for log in logs:
         begun = attempts[-1] if attempts and attempts[-1].end_ns is None else None
-        if (
-            begun
-            and log.end_ns is not None
-            and (begun.step, begun.repeat) == (log.step, log.repeat)
-        ):
-            attempts[-1] = replace(log, time_ns=begun.time_ns)
+        same_point = begun and (begun.step, begun.repeat) == (log.step, log.repeat)
+        if same_point and log.end_ns is not None:
+            attempts[-1] = replace(log, time_ns=attempts[-1].time_ns)
         else:
             attempts.append(log)
     steps = []
     for log in attempts:
-        values = {field.name: getattr(log, field.name) for field in fields(StepLog)}
+        values = asdict(log)
         for name in ("label", "severity", "specimen"):
             if values[name] is None:
                 values[name] = getattr(header, name)
@@ -79,14 +77,12 @@ def edited_steps(
     return steps
 
 
-def step_ranges(
-    steps: Sequence[RecordedStep], spans: Iterable[Span]
-) -> dict[RecordedStep, tuple[int, int]]:
+def step_ranges(steps: Sequence[RecordedStep], spans: Iterable[Span]) -> dict[RecordedStep, Range]:
     """Each attempt's recorded samples among one source's spans, as its blocks state them."""
     attempts: dict[tuple[int | None, int | None], list[RecordedStep]] = {}
     for step in steps:
         attempts.setdefault((step.step, step.repeat), []).append(step)
-    ranges: dict[RecordedStep, tuple[int, int]] = {}
+    ranges: dict[RecordedStep, Range] = {}
     for span in spans:
         if candidates := attempts.get((span.step, span.repeat)):
             step = min(candidates, key=lambda attempt: _distance_ns(attempt, span.time_ns))

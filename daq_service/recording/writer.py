@@ -39,7 +39,6 @@ class RunWriter:
         self._segment_bytes = storage.segment_bytes(rolling=header.kind == "buffer")
         self._segment_ns = storage.segment_s * 1e9
         self._sources: dict[str, SourceInfo] = {}
-        self._source_ids: dict[str, int] = {}
         self._block_counts: dict[str, int] = {}
         self._number = 0
         self._time_ns = header.started_ns
@@ -119,15 +118,15 @@ class RunWriter:
                     self._description.close()
 
     def _add_source(self, info: SourceInfo) -> None:
-        known = self._sources.setdefault(info.name, info)
-        if (known.sample_rate_hz, known.channels) != (info.sample_rate_hz, info.channels):
-            raise ValueError(f"{info.name} changed its rate or channels, which needs a new run")
-        if info.name not in self._source_ids:
-            self._source_ids[info.name] = FIRST_SOURCE_ID + len(self._source_ids)
+        known = self._sources.get(info.name)
+        if known is None:
+            self._sources[info.name] = info
             with suppress(OSError):  # it is only a copy
                 append_line(self.path / DESCRIPTION, info, sync=False)
             with self._lock:
                 self._new_names = True
+        elif (known.sample_rate_hz, known.channels) != (info.sample_rate_hz, info.channels):
+            raise ValueError(f"{info.name} changed its rate or channels, which needs a new run")
 
     def _append(self, record: Stored) -> None:
         if self._description.closed:
@@ -140,9 +139,10 @@ class RunWriter:
         try:
             segment = self._segment or self._start_segment()
             if isinstance(record, Block):
-                segment.append(self._source_ids[record.source], self._time_ns, record)
+                channel_id = FIRST_SOURCE_ID + list(self._sources).index(record.source)
             else:
-                segment.append(CHANNEL_IDS[type(record)], self._time_ns, record)
+                channel_id = CHANNEL_IDS[type(record)]
+            segment.append(channel_id, self._time_ns, record)
         except OSError:
             self._abandon_segment(discard=fresh)
             raise
