@@ -182,6 +182,13 @@ def test_channels_are_chosen_by_name_leaf_or_pattern(tmp_path, read):
             read(path, channels=(name,))
 
 
+def test_only_the_star_is_special_in_a_pattern(tmp_path, read):
+    np.savez(path := tmp_path / "x.npz", **{"a[1]x": X[0], "a1x": X[0], "a?x": X[1]})
+    for pattern, name in (("a[1]*x", "a[1]x"), ("a?*", "a?x")):
+        info, _ = read(path, channels=(pattern,), rate_hz=1)
+        assert [channel.name for channel in info.channels] == [name]
+
+
 def test_snapshots_replay_in_order_each_as_a_stretch(tmp_path):
     for number in (10, 2, 1):
         savemat(tmp_path / f"s{number}.mat", {f"v{number}": np.full(300, number), "fs": 100})

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 
 from daq_service.errors import InputError
@@ -43,7 +44,7 @@ class Layout:
     remarks: list[TextRow]  # what stands above the header, or beside the data
 
 
-def read_head(lines: Iterator[str]) -> list[str]:
+def _read_head(lines: Iterator[str]) -> list[str]:
     head, size = [], 0
     for line in lines:
         head.append(line)
@@ -53,8 +54,11 @@ def read_head(lines: Iterator[str]) -> list[str]:
     return head
 
 
-def find_layout(path: Path, head: list[str], expect: Collection[str] = ()) -> Layout:
-    """`head` is from `read_head`. A row that holds a name in `expect` is the header."""
+def find_layout(
+    path: Path, text: Iterator[str], expect: Collection[str] = ()
+) -> tuple[Layout, Iterator[str]]:
+    """The layout and the lines of data. A row that holds a name in `expect` is the header."""
+    head = _read_head(text)
     if any("\0" in line for line in head):
         raise InputError(f"{path}: not UTF-8 text; if it is a table, save it as CSV UTF-8")
     delimiter = find_delimiter(path, head)
@@ -82,7 +86,7 @@ def find_layout(path: Path, head: list[str], expect: Collection[str] = ()) -> La
             "save the numbers with a decimal point and without separators"
         ) from None
     beside = [TextRow(row.line, row.cells[: numeric[0]]) for row in rows[start:] if numeric]
-    return Layout(
+    layout = Layout(
         delimiter=delimiter,
         decimal=decimal,
         first_line=rows[start].line if start < len(rows) else len(head) + 1,
@@ -94,6 +98,7 @@ def find_layout(path: Path, head: list[str], expect: Collection[str] = ()) -> La
         remarks=[row for row in rows[:start] if row not in (header, units)]
         + [row for row in beside if not header and any(row.cells)],
     )
+    return layout, islice(chain(head, text), layout.first_line - 1, None)
 
 
 def _typed_columns(body: list[TextRow], width: int) -> tuple[list[int], list[int]]:

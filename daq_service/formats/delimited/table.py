@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass
 from difflib import get_close_matches
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 from daq_service.errors import InputError
@@ -17,7 +17,7 @@ from daq_service.formats.delimited.cells import (
     split_unit,
     to_number,
 )
-from daq_service.formats.delimited.layout import find_layout, read_head
+from daq_service.formats.delimited.layout import find_layout
 from daq_service.formats.delimited.rows import is_comment, open_lines, split_rows
 
 MAX_CELLS = 20_000_000
@@ -27,7 +27,6 @@ MAX_CELLS = 20_000_000
 class Table:
     path: Path
     columns: dict[str, list[str]]
-    units: dict[str, str]  # where a heading or a row of units states one
     lines: list[int]  # each row's line in the file
     decimal: str
 
@@ -79,9 +78,7 @@ class Table:
 def read_table(path: Path, expect: Collection[str] = ()) -> Table:
     """A row with a name in `expect` is the header. Columns without a name are column1 and so on."""
     with open_lines(path) as lines:
-        head = read_head(lines)
-        layout = find_layout(path, head, expect)
-        body = islice(chain(head, lines), layout.first_line - 1, None)
+        layout, body = find_layout(path, lines, expect)
         rows = []
         for row in split_rows(body, layout.delimiter, layout.first_line):
             if not is_comment(row.cells[0]):
@@ -99,7 +96,7 @@ def read_table(path: Path, expect: Collection[str] = ()) -> Table:
             )
         if any("\N{REPLACEMENT CHARACTER}" in cell for cell in row.cells):
             raise InputError(f"{path}:{row.line}: not UTF-8 text; save the file as CSV UTF-8")
-    columns, units = {}, {}
+    columns = {}
     for index, heading in enumerate(layout.headings or [""] * width):
         cells = [from_spreadsheet(row.cell(index)) for row in rows]
         name = heading or f"column{index + 1}"
@@ -107,11 +104,9 @@ def read_table(path: Path, expect: Collection[str] = ()) -> Table:
             raise InputError(f"{path}: two columns are called {name!r}; rename one")
         if heading or any(cells):
             columns[name] = cells
-            if unit := layout.units[index] or split_unit(name)[1]:
-                units[name] = unit
     try:  # the first rows may hold whole numbers only
         marked = (cell for row in rows for cell in row.cells if "," in cell or "." in cell)
         decimal = decimal_mark(islice(filter(is_number, marked), 5000), layout.delimiter)
     except ValueError:
         decimal = layout.decimal
-    return Table(path, columns, units, [row.line for row in rows], decimal)
+    return Table(path, columns, [row.line for row in rows], decimal)

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,12 +14,12 @@ from daq_service.errors import InputError, OperationError
 from daq_service.formats.delimited import spreadsheet_text
 from daq_service.formats.exporters.sinks import MAT_MOST_SAMPLES, SINKS, Sink
 from daq_service.formats.readers.description import SIDECAR, Description, ExportedSource
-from daq_service.formats.readers.tracks import Stretch, Values
+from daq_service.formats.readers.tracks import Stretch
 from daq_service.processes.atomic_files import refuse_existing, staging
-from daq_service.recording.ranges import Range, Ranges, subtract, total_length
+from daq_service.recording.ranges import Range, Ranges, total_length
 from daq_service.recording.run import Run
 from daq_service.recording.space import free_bytes
-from daq_service.recording.steps import Labels, RecordedStep
+from daq_service.recording.steps import RecordedStep
 from rigwatch_drivers.block import Block
 
 _PIECE_VALUES = 1 << 19
@@ -41,7 +40,7 @@ class ExportPart:
     def lengths(self) -> dict[str, int]:
         """Samples on disk, for each source."""
         return {
-            source: total_length([own]) - total_length(subtract([own], self.run.held(source)))
+            source: total_length(Ranges(self.run.held(source)).within(*own))
             for source, own in self.ranges.items()
         }
 
@@ -99,10 +98,8 @@ def plan_files(part: ExportPart, name: str, form: str) -> dict[str, ExportPart]:
 def check_room(files: Mapping[str, ExportPart], folder: Path, form: str, force: bool) -> None:
     endings = ("", SIDECAR) if form == "csv" else ("",)
     refuse_existing((folder / (name + ending) for name in files for ending in endings), force)
-    needed, free = (
-        SINKS[form][2] * sum(part.values() for part in files.values()),
-        free_bytes(folder),
-    )
+    needed = SINKS[form][2] * sum(part.values() for part in files.values())
+    free = free_bytes(folder)
     if needed > free:
         raise OperationError(
             f"{folder}: the export needs about {needed / 1e9:.3g} GB, and {free / 1e9:.3g} GB is "
@@ -131,7 +128,7 @@ def export_run(
 def write_part(part: ExportPart, path: Path, form: str, advance: Advance | None) -> Description:
     """Samples either side of a gap are joined in the file. The description says where."""
     run, sources = part.run, part.run.sources
-    labels: Labels | RecordedStep = part.step or run.labels()
+    labels = part.step or run.labels()
     description = Description(run.name, labels.label, labels.severity, labels.specimen)
     description.sources = [ExportedSource(sources[s], []) for s, n in part.lengths().items() if n]
     held: dict[str, Ranges] = defaultdict(Ranges)
@@ -152,7 +149,7 @@ def write_part(part: ExportPart, path: Path, form: str, advance: Advance | None)
             raise OperationError(f"{run.path}: no block is intact; see `rigwatch runs verify`")
         description.sources = [source for source in description.sources if source.samples]
         description.speed_rpm, description.load_percent = speeds.steady(), loads.steady()
-        _add_steps_and_gaps(description, part, {name: list(each) for name, each in held.items()})
+        _add_steps_and_gaps(description, part, held)
         sink.finish()
     return description
 
@@ -180,17 +177,13 @@ def _add(sink: Sink, source: ExportedSource, blocks: list[Block], offset_s: floa
     if not follows or first.stretch_start == first.first_sample:
         stretches.append(Stretch(source.samples, first.first_sample, first.time_ns))
     samples = np.concatenate([block.samples for block in blocks], axis=1)
-    span = (first.first_sample, blocks[-1].end_sample)
-    sink.add(source, samples, partial(_times, span, source.info.sample_rate_hz, offset_s))
+    span, rate = (first.first_sample, blocks[-1].end_sample), source.info.sample_rate_hz
+    sink.add(source, samples, lambda: np.arange(*span) / rate + offset_s)
     source.samples += samples.shape[1]
 
 
-def _times(span: Range, sample_rate_hz: float, offset_s: float) -> Values:
-    return np.arange(*span) / sample_rate_hz + offset_s
-
-
 def _add_steps_and_gaps(
-    description: Description, part: ExportPart, held: dict[str, list[Range]]
+    description: Description, part: ExportPart, held: dict[str, Ranges]
 ) -> None:
     """The gaps follow from what was really read, so they include damage."""
     whole = all(total_length(held.get(source, [])) == n for source, n in part.lengths().items())
@@ -212,7 +205,7 @@ def _add_steps_and_gaps(
         step
         for source, ranges in held.items()
         for step, own in part.run.step_samples(source).items()
-        if subtract([own], ranges) != [own]
+        if any(ranges.within(*own))
     }
     description.steps = [step for step in part.run.steps() if step in touched]
 

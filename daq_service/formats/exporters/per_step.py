@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from daq_service.errors import InputError
@@ -39,11 +40,9 @@ def _name(pattern: str, part: ExportPart, form: str) -> str:
         value, style = fields[match[1]], match[2] or ""
         if isinstance(value, float) and value.is_integer():
             value = int(value)
-        try:
+        with suppress(ValueError):
             if _SHORT_FORMAT.fullmatch(style):
                 return "none" if value is None else format(value, style)
-        except ValueError:
-            pass
         raise InputError(f"--pattern: {match[0]} does not suit {value!r}; write {{{match[1]}}}")
 
     if re.search(r"[{}/\\]", _FIELD.sub("", pattern)):

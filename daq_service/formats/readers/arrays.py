@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,38 +11,23 @@ import numpy as np
 from daq_service.formats.readers.tracks import Columns, FileContents, Track, Values
 
 
-@dataclass(frozen=True, slots=True)
 class _Mapped:
     """An array in a file. Mapping it anew for each read keeps the file out of our memory."""
 
-    path: Path
-    dtype: np.dtype[Any]
-    shape: tuple[int, ...]
-    offset: int
-    fortran: bool
-
-    @classmethod
-    def of(cls, path: Path, array: Any) -> Any:
-        if not isinstance(array, np.memmap):
-            return array
-        return cls(path, array.dtype, array.shape, array.offset, bool(np.isfortran(array)))
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
+    def __init__(self, path: Path, array: Any) -> None:
+        self.dtype, self.shape, self.ndim = array.dtype, array.shape, array.ndim
+        order: Any = "F" if np.isfortran(array) else "C"
+        self._map = partial(np.memmap, path, array.dtype, "r", array.offset, array.shape, order)
 
     def __getitem__(self, where: Any) -> Values:
-        order: Any = "F" if self.fortran else "C"
-        return np.array(
-            np.memmap(self.path, self.dtype, "r", self.offset, self.shape, order)[where]
-        )
+        return np.array(self._map()[where])
 
 
 def read_npy(path: Path, findings: FileContents) -> None:
     array = np.load(path, mmap_mode="r", allow_pickle=False)
     for name in array.dtype.names or ():
         findings.add_array("", name, array[name])
-    findings.add_array("", "", _Mapped.of(path, array))
+    findings.add_array("", "", _Mapped(path, array))
 
 
 def read_npz(path: Path, findings: FileContents) -> None:
@@ -63,7 +48,8 @@ def read_wav(path: Path, findings: FileContents) -> None:
             rate, array = wavfile.read(path)
     if any("EOF" in str(complaint.message) for complaint in complaints):
         findings.notes.append("the file is cut short; its last samples are missing")
-    samples, count = _Mapped.of(path, array), math.prod(array.shape[1:])
+    samples = _Mapped(path, array) if isinstance(array, np.memmap) else array
+    count = math.prod(array.shape[1:])
     full_scale = 1 if array.dtype.kind == "f" else 2 ** (8 * array.dtype.itemsize - 1)
     zero = full_scale if array.dtype.kind == "u" else 0
     columns = Columns(lambda a, b: (samples[a:b].reshape(-1, count) - float(zero)) / full_scale)

@@ -16,7 +16,7 @@ from pathlib import Path
 from daq_service.errors import InputError, OperationError
 from daq_service.formats.delimited.cells import plain_name
 from daq_service.formats.readers.description import KEY, SIDECAR, Description
-from daq_service.formats.readers.options import ReadOptions
+from daq_service.formats.readers.options import ReadOptions, choose_channels
 from daq_service.formats.readers.timing import apply_timing
 from daq_service.formats.readers.tracks import FileContents, FormatError, Track
 from daq_service.processes.json_codec import load_json
@@ -91,6 +91,10 @@ class ForeignFile:
             if _RPM.fullmatch(plain_name(name)) and not isinstance(value, str) and 0 < value < 1e6
         }
         self.speed_rpm = float(speeds.pop()) if len(speeds) == 1 else None
+
+    def chosen_tracks(self, options: ReadOptions) -> list[Track]:
+        by_name = {track.name: track for track in self.tracks}
+        return [by_name[n] for n in choose_channels(self.path, list(by_name), options.channels)]
 
     def rate_of(self, track: Track, options: ReadOptions) -> float | None:
         if track.rate_hz and not track.rate_doubt:

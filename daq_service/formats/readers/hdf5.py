@@ -1,7 +1,6 @@
 """HDF5 files, and the MAT files that are built on them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -53,24 +52,6 @@ def _attributes(item: Any) -> dict[str, float | str]:
     return values
 
 
-@dataclass(frozen=True, slots=True)
-class _Field:
-    """One column of a table of records, as an array."""
-
-    dataset: Any
-    name: str
-
-    def __getattr__(self, attribute: str) -> Any:
-        return (
-            self.dataset.dtype[self.name]
-            if attribute == "dtype"
-            else getattr(self.dataset, attribute)
-        )
-
-    def __getitem__(self, where: Any) -> Any:
-        return self.dataset.fields(self.name)[where]
-
-
 def _add_group(findings: FileContents, prefix: str, group: Any, depth: int) -> None:
     findings.values.update({(prefix, key): value for key, value in _attributes(group).items()})
     for name, item in _members(group, findings):
@@ -85,7 +66,7 @@ def _add_group(findings: FileContents, prefix: str, group: Any, depth: int) -> N
             "unit": next((str(own[key]) for key in _UNIT_KEYS if own.get(key)), None),
         }
         for field in item.dtype.names or ():
-            findings.add_array(f"{prefix}{name}/", field, _Field(item, field), **stated)
+            findings.add_array(f"{prefix}{name}/", field, item.fields(field), **stated)
         findings.add_array(prefix, name, item, **stated)
 
 

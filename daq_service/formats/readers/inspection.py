@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from daq_service.formats.readers.files import ForeignFile
-from daq_service.formats.readers.options import ReadOptions, choose_channels
+from daq_service.formats.readers.options import ReadOptions
 from daq_service.formats.readers.reading import RunView
 from daq_service.formats.readers.recordings import describe_bad_sample
 from daq_service.formats.readers.snapshots import snapshot_files
@@ -70,8 +70,7 @@ def _describe_run(path: Path, options: ReadOptions) -> FileSummary:
 
 def _describe_file(path: Path, options: ReadOptions) -> FileSummary:
     file = ForeignFile(path)
-    by_name = {track.name: track for track in file.tracks}
-    tracks = [by_name[name] for name in choose_channels(path, list(by_name), options.channels)]
+    tracks = file.chosen_tracks(options)
     channels = []
     for track in tracks:
         unit = options.rescaled(Channel(track.name, "voltage", track.unit)).unit

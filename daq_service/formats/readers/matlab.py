@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.io.matlab import loadmat, matfile_version
 
 from daq_service.formats.readers.tracks import FileContents
 
@@ -11,8 +12,6 @@ _VERSION_7_3 = 2
 
 
 def read_mat(path: Path, findings: FileContents) -> None:
-    from scipy.io.matlab import loadmat, matfile_version
-
     with path.open("rb") as file:
         if matfile_version(file)[0] == _VERSION_7_3:
             from daq_service.formats.readers.hdf5 import read_mat_7_3

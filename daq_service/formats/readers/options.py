@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from daq_service.errors import InputError
@@ -71,20 +72,9 @@ def matching(names: Sequence[str], pattern: str) -> list[str]:
         if numbered:  # counting the channels instead would be one off beside a time column
             return [name for name in numbered if name.lstrip("acehlmnoruw") == str(int(pattern))]
         return list(names[int(pattern) - 1 : int(pattern)])
-    parts = plain_name(split_unit(pattern)[0]).split("*")
+    # Only * is special in a pattern: a channel's name may hold brackets or a question mark.
+    wanted = re.sub(r"[?[]", r"[\g<0>]", plain_name(split_unit(pattern)[0]))
     for shorten in _SHORTENINGS:
-        if found := [name for name in names if _fits(plain_name(shorten(name)), parts)]:
+        if found := [name for name in names if fnmatchcase(plain_name(shorten(name)), wanted)]:
             return found
     return []
-
-
-def _fits(name: str, parts: list[str]) -> bool:
-    """Not fnmatch, to which the brackets in channel names mean something."""
-    if len(parts) == 1 or not name.startswith(parts[0]):
-        return [name] == parts
-    rest = name.removeprefix(parts[0])
-    for part in parts[1:-1]:
-        if part not in rest:
-            return False
-        rest = rest[rest.index(part) + len(part) :]
-    return rest.endswith(parts[-1])

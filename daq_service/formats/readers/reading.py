@@ -6,14 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from daq_service.formats.readers.files import is_recording_file
 from daq_service.formats.readers.options import ReadOptions, choose_channels
 from daq_service.formats.readers.recordings import FileRecording
 from daq_service.formats.readers.snapshots import Snapshots
 from daq_service.recording.run import Recording, Run, is_run
 from rigwatch_drivers.block import Block, SourceInfo
 
-__all__ = ["ReadOptions", "RunView", "Snapshots", "is_recording_file", "open_recording"]
+__all__ = ["ReadOptions", "RunView", "Snapshots", "open_recording"]
 
 
 def open_recording(path: Path, options: ReadOptions | None = None) -> Recording:

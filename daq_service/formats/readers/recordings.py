@@ -5,14 +5,14 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
 
 from daq_service.errors import InputError
 from daq_service.formats.readers.files import ForeignFile
-from daq_service.formats.readers.options import MAX_RATE_HZ, ReadOptions, choose_channels
+from daq_service.formats.readers.options import MAX_RATE_HZ, ReadOptions
 from daq_service.formats.readers.tracks import PIECE, Track
 from daq_service.recording.run import trim
 from rigwatch_drivers.block import Block, Channel, Conditions, Samples, SourceInfo
@@ -32,7 +32,7 @@ def time_in_name(path: Path) -> int | None:
         moment = match and datetime.strptime("".join(match.groups()) + "Z", "%Y%m%d%H%M%S%z")
     except ValueError:
         return None
-    return int(moment.astimezone(UTC).timestamp()) * 10**9 if moment else None
+    return int(moment.timestamp()) * 10**9 if moment else None
 
 
 class FileRecording:
@@ -42,13 +42,12 @@ class FileRecording:
         self.name = path.name
         self._file = file = ForeignFile(path)
         self._options = options
-        by_name = {track.name: track for track in file.tracks}
-        tracks = [by_name[name] for name in choose_channels(path, list(by_name), options.channels)]
+        tracks = file.chosen_tracks(options)
         if fault := next((track.fault for track in tracks if track.fault), None):
             raise InputError(f"{path}: {fault}")
         exported = file.description.sources if file.description else []
         origins = {channel.name: each.info for each in exported for channel in each.info.channels}
-        channels = dict(zip((t.name for t in tracks), self._channels(tracks, origins), strict=True))
+        channels = {channel.name: channel for channel in self._channels(tracks, origins)}
         groups: dict[tuple[object, ...], list[Track]] = {}
         for track in tracks:
             key = (self._rate(track), track.length, track.stretches, origins.get(track.name))

@@ -45,9 +45,8 @@ def _track(prefix: str, channel: Any) -> Track:
     # LabVIEW writes an increment of 1 for a waveform that was never given one.
     timed = isinstance(interval, float) and interval != 1 and seconds
     start = stated.get("wf_start_time")
-    dated = isinstance(start, np.datetime64) and np.datetime64("1971") < start < np.datetime64(
-        "2200"
-    )
+    earliest, latest = np.datetime64("1971"), np.datetime64("2200")
+    dated = isinstance(start, np.datetime64) and earliest < start < latest
     return Track(
         prefix + channel.name,
         len(channel),
@@ -77,8 +76,4 @@ def _reader(channel: Any) -> ReadRange:
 
 def _seconds(channel: Any) -> ReadRange:
     origin, times = channel[0], _reader(channel)
-
-    def read(first: int, end: int) -> Values:
-        return np.asarray((times(first, end) - origin) / np.timedelta64(1, "s"))
-
-    return read
+    return lambda first, end: np.asarray((times(first, end) - origin) / np.timedelta64(1, "s"))

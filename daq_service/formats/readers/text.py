@@ -4,13 +4,13 @@ import re
 import tempfile
 import threading
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from daq_service.formats.delimited.cells import clock_seconds, is_missing, split_unit, to_number
-from daq_service.formats.delimited.layout import Layout, find_layout, read_head
+from daq_service.formats.delimited.layout import Layout, find_layout
 from daq_service.formats.delimited.rows import is_comment, open_lines, split_rows
 from daq_service.formats.readers.timing import seconds_in, stated_rate
 from daq_service.formats.readers.tracks import (
@@ -57,13 +57,12 @@ class Spool:
 
 def read_text(path: Path, findings: FileContents) -> None:
     with open_lines(path) as lines:
-        head = read_head(lines)
-        layout = find_layout(path, head)
+        layout, body = find_layout(path, lines)
         parser = _Parser(layout)
         if not layout.numeric:
             raise FormatError("no column of numbers; is it a recording, and was all of it saved?")
         spool = Spool(findings, len(parser.columns))
-        for rows in parser.parse(islice(chain(head, lines), layout.first_line - 1, None)):
+        for rows in parser.parse(body):
             spool.append(rows)
     if spool.length == 0:
         raise FormatError("a header but no samples; export it again")

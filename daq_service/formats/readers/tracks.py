@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -107,17 +108,10 @@ class Columns:
     """Tracks that are stored row by row, and so share each read."""
 
     def __init__(self, read_rows: ReadRange) -> None:
-        self._read_rows = read_rows
-        self._latest: tuple[int, int, Values] | None = None
+        self._read_rows = lru_cache(maxsize=1)(read_rows)
 
     def reader(self, column: int) -> ReadRange:
-        def read(first: int, end: int) -> Values:
-            latest = self._latest
-            if latest is None or latest[:2] != (first, end):
-                latest = self._latest = (first, end, self._read_rows(first, end))
-            return latest[2][:, column]
-
-        return read
+        return lambda first, end: self._read_rows(first, end)[:, column]
 
 
 def _rows(array: Any, time_axis: int, first: int, end: int) -> Values:
