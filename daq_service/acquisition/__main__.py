@@ -6,7 +6,7 @@ import signal
 import threading
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import zmq
 
@@ -21,15 +21,18 @@ from daq_service.acquisition.protocol import (
     Failure,
     Heartbeat,
     Launch,
-    Report,
     Shutdown,
 )
-from daq_service.control.messages import Command, Reply
+from daq_service.control.messages import Reply
 from daq_service.errors import InputError, OperationError
 from daq_service.processes.children import read_launch, when_parent_ends
 from daq_service.processes.sockets import Socket, connect, offer, waiting
 from daq_service.settings.rig import Rig
 from rigwatch_drivers.errors import DeviceError
+
+if TYPE_CHECKING:
+    from daq_service.acquisition.live import LiveAcquisition
+    from daq_service.acquisition.replay.player import Player
 
 log = logging.getLogger("daq_service.acquisition")
 
@@ -38,16 +41,7 @@ ANSWER_POLL_MS = 5
 LINGER_MS = 1000
 
 
-class Acquisition(Protocol):
-    @property
-    def finished(self) -> bool: ...
-    def heartbeat(self) -> None: ...
-    def submit(self, command: Command, sent_monotonic: float) -> Future[Reply]: ...
-    def report(self) -> Report: ...
-    def end(self, cause: str, *, trip: bool) -> None: ...
-
-
-def _begin(rig: Rig, launch: Launch) -> Acquisition:
+def _begin(rig: Rig, launch: Launch) -> "LiveAcquisition | Player":
     if launch.job == "replay":
         from daq_service.acquisition.replay.player import Player
 
@@ -57,7 +51,7 @@ def _begin(rig: Rig, launch: Launch) -> Acquisition:
     return LiveAcquisition(rig, launch, Feed(launch.feed, rig.web.blocks_port))
 
 
-def _serve(job: Acquisition, link: Socket) -> None:
+def _serve(job: "LiveAcquisition | Player", link: Socket) -> None:
     endings: list[tuple[str, bool]] = []
     when_parent_ends(lambda: endings.append(("the service died", True)))
     signal.signal(signal.SIGTERM, lambda *_: endings.append(("acquisition got SIGTERM", False)))
@@ -86,11 +80,15 @@ def _serve(job: Acquisition, link: Socket) -> None:
 
 
 def _make_safe(rig: Rig) -> bool:
+    """Returns whether standstill is confirmed."""
     from daq_service.acquisition.hardware import build_hardware
-    from daq_service.control.safe_state import make_safe
+    from daq_service.control.safe_state import stop_and_release
 
     hardware = build_hardware(rig)
-    return make_safe(hardware.drive, hardware.load, rig.limits)
+    unsafe = stop_and_release(hardware.drive, hardware.load, rig.limits)
+    for cause in filter(None, unsafe):
+        log.error("%s", cause)
+    return unsafe.shaft is None
 
 
 def main() -> int:

@@ -88,16 +88,14 @@ class Recorder:
             return fault
         if lag_s > MAX_LAG_S:
             return f"the disk is more than {MAX_LAG_S:.0f} s behind"
-        reserve_gb = self._rig.storage.reserve_gb
-        if self._free_bytes < reserve_gb * GB:
-            return (
-                f"less than {reserve_gb:g} GB (storage.reserve_gb) is free in {self._rig.data_dir}"
-            )
+        storage, data_dir = self._rig.storage, self._rig.data_dir
+        if self._free_bytes < storage.reserve_bytes:
+            return f"less than {storage.reserve_gb:g} GB (storage.reserve_gb) is free in {data_dir}"
         return None
 
     def room_fault(self, kept_s: float) -> str | None:
         needed = kept_s * bytes_per_second(self._rig.sources)
-        spare = self._free_bytes - self._rig.storage.reserve_gb * GB
+        spare = self._free_bytes - self._rig.storage.reserve_bytes
         if needed <= spare:
             return None
         return (

@@ -10,6 +10,7 @@ import threading
 import time
 from collections import deque
 from concurrent.futures import Future
+from typing import Protocol
 
 from daq_service.control import interlocks
 from daq_service.control.bounds import Bounds
@@ -18,14 +19,13 @@ from daq_service.control.drive_link import DriveLink
 from daq_service.control.journal import Journal, JournalEntry
 from daq_service.control.messages import COMMAND_LIFE_S, Command, ControlStatus, Reply, Start
 from daq_service.control.progress import conditions_of, progress_of
-from daq_service.control.recorder_port import RecorderPort
 from daq_service.control.schedule.cursor import Bookmark, ScheduleCursor
 from daq_service.control.schedule.step_timer import MachineState
 from daq_service.control.sensor_interlocks import MotorState
 from daq_service.control.sequencer import MOVING, BeginRun, EndRun, Instant, Sequencer
 from daq_service.control.shaft_check import ShaftCheck
 from daq_service.control.source_health import SourceHealth
-from daq_service.recording.records import DriveLog, Event
+from daq_service.recording.records import DriveLog, Event, Outcome, StepLog
 from daq_service.settings.rig import Rig
 from rigwatch_drivers.block import Conditions, Samples, SourceInfo
 from rigwatch_drivers.protocols import Drive, Load
@@ -41,6 +41,25 @@ REPLY_LIFE_S = 12.0  # whoever sent a start must still be waiting when it is acc
 TURNING_RPM = 200.0  # below this, a healthy machine can be silent, and a block is under a cycle
 ARMED = ("starting", *MOVING, "stopping")
 SHUTTING_DOWN = Reply(False, "The service is shutting down.")
+
+
+class RecorderPort(Protocol):
+    """No call waits for the disk, so a stalled disk cannot hold up a stop."""
+
+    def record(self, record: DriveLog | StepLog | Event) -> None:
+        """Add to the open run."""
+
+    def begin_run(self, start: Start | None) -> None:
+        """Open a kept run: for a schedule, or with None for manual operation."""
+
+    def end_run(self, outcome: Outcome, cause: str) -> None:
+        """Close the kept run and go back to the rolling buffer."""
+
+    def recorder_fault(self) -> str | None:
+        """Why the recorder cannot be relied on now: failed, too far behind or out of space."""
+
+    def room_fault(self, kept_s: float) -> str | None:
+        """Why that many seconds of every source would not fit on the disk."""
 
 
 def _now() -> Instant:

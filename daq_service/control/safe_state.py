@@ -1,6 +1,5 @@
 """Stopping the drive and releasing the brake directly, with no control loop running."""
 
-import logging
 import time
 from contextlib import suppress
 from typing import NamedTuple
@@ -12,8 +11,6 @@ from daq_service.settings.limits import Limits
 from rigwatch_drivers.errors import DeviceError
 from rigwatch_drivers.protocols import Drive, Load
 
-log = logging.getLogger(__name__)
-
 PASS_S = 0.05
 LINK_PATIENCE_S = 4.0
 BRAKE_PATIENCE_S = 10.0
@@ -24,14 +21,6 @@ class UnsafeOutputs(NamedTuple):
 
     shaft: str | None
     brake: str | None
-
-
-def make_safe(drive: Drive | None, load: Load | None, limits: Limits | None = None) -> bool:
-    """Returns whether standstill is confirmed."""
-    unsafe = stop_and_release(drive, load, limits or Limits())
-    for cause in filter(None, unsafe):
-        log.error("%s", cause)
-    return unsafe.shaft is None
 
 
 def stop_and_release(drive: Drive | None, load: Load | None, limits: Limits) -> UnsafeOutputs:

@@ -3,7 +3,6 @@
 A message is a JSON header, checked against its type, and at most one frame of raw samples.
 """
 
-import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -50,12 +49,9 @@ def listen(
             port = socket.bind_to_random_port("tcp://127.0.0.1")
             yield socket, Endpoint(f"tcp://127.0.0.1:{port}", public.decode())
             return
-        folder = tempfile.mkdtemp(prefix="rigwatch-")
-        try:
+        with tempfile.TemporaryDirectory(prefix="rigwatch-", ignore_cleanup_errors=True) as folder:
             socket.bind(address := f"ipc://{folder}/s")
             yield socket, Endpoint(address)
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
 
 
 def connect(kind: int, queue: int, endpoint: Endpoint, identity: bytes | None = None) -> Socket:

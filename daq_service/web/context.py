@@ -1,20 +1,17 @@
 """What the routes share."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from daq_service.service.service import Service
 from daq_service.web.credentials import Credentials
 from daq_service.web.freshness import Freshness
-
-if TYPE_CHECKING:
-    from daq_service.service.service import Service
 
 SIGN_IN_PATH = "/api/token"
 
 
 @dataclass(frozen=True, slots=True)
 class WebContext:
-    service: "Service"
+    service: Service
     credentials: Credentials
     freshness: Freshness
     scheme: str

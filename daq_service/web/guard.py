@@ -34,8 +34,8 @@ class RequestGuard:
         self._app = app
         self._context = context
         web = context.service.rig.web
-        self._stated = {_hostname(f"//{name}") for name in web.allowed_hosts} - {""}
-        self._names = {"localhost", web.host.lower(), *self._stated}
+        stated = {_hostname(f"//{name}") for name in web.allowed_hosts} - {""}
+        self._names = {"localhost", web.host.lower(), *stated}
         if context.private:
             self._names.add(socket.gethostname().lower())
 
@@ -67,13 +67,11 @@ class RequestGuard:
         host = headers.get("host", "")
         if not self._is_our_name(_hostname(f"//{host}")):
             raise HTTPException(403, "unknown Host; list the name under web.allowed_hosts")
-        origin = headers.get("origin")
+        origin, web = headers.get("origin"), self._context.service.rig.web
         ours = origin is None or origin in (f"{self._context.scheme}://{host}", f"https://{host}")
-        if not ours and self._context.service.rig.web.behind_proxy:
+        if not ours and web.behind_proxy:
             # The proxy may have replaced Host with its upstream's address.
-            ours = origin in {
-                f"https://{name}" for name in self._context.service.rig.web.allowed_hosts
-            }
+            ours = origin in {f"https://{name}" for name in web.allowed_hosts}
         # Images and frames carry no Origin, but they carry Sec-Fetch-Site. Links are allowed.
         foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
         if not ours or (foreign and headers.get("sec-fetch-dest") != "document"):

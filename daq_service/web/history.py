@@ -14,7 +14,7 @@ from daq_service.recording.annotations import Attached, Edit
 from daq_service.recording.run import Run, is_run, open_run
 from daq_service.reports.spectra import recorded_envelope
 from daq_service.service.service import Service
-from daq_service.store.history import History
+from daq_service.store.history import Fields, History
 from daq_service.store.trends import MAX_POINTS, Trend
 from daq_service.web.commands import Body, Name
 from daq_service.web.sharing import JsonResponse
@@ -30,7 +30,6 @@ Filter = Annotated[str | None, Query(max_length=5000)]
 Moment = Annotated[float | None, Query(ge=0, le=9e9)]
 Offset = Annotated[int, Query(ge=0, le=10**9)]
 Limit = Annotated[int, Query(ge=1, le=10_000)]
-Fields = dict[str, Any]
 
 
 class EditBody(Body):

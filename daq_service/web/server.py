@@ -1,4 +1,4 @@
-"""The listening socket and its thread. FastAPI is not imported until `start`."""
+"""The listening socket and its thread. FastAPI is imported only once the port is open."""
 
 import asyncio
 import logging
@@ -8,116 +8,90 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from ipaddress import ip_address
 from os import getpid
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from daq_service.client.discovery import Announcement, announce
 from daq_service.errors import InputError, OperationError
 from daq_service.service.interface import Tell, ignore
+from daq_service.service.service import Service
+from daq_service.settings.rig import Rig
 from daq_service.web.context import SIGN_IN_PATH, WebContext
 from daq_service.web.credentials import Credentials
 from daq_service.web.freshness import Freshness
 
-if TYPE_CHECKING:
-    import uvicorn
-
-    from daq_service.service.service import Service
-    from daq_service.settings.rig import Rig
-
 log = logging.getLogger(__name__)
 
 
-class WebServer:
-    def __init__(self, service: "Service", port: int | None = None) -> None:
-        rig = service.rig
-        certificate = _read_certificate(rig)
-        credentials = Credentials(rig.data_dir)
-        self._socket = _listen(rig, rig.web.port if port is None else port)
-        host, port = self._socket.getsockname()[:2]
+@contextmanager
+def serve_web(service: Service, port: int | None = None, tell: Tell = ignore) -> Iterator[None]:
+    """Requests are answered, and commands can find the service, inside the block."""
+    rig = service.rig
+    certificate = _read_certificate(rig)
+    credentials = Credentials(rig.data_dir)
+    with _listen(rig, rig.web.port if port is None else port) as listener, ExitStack() as announced:
+        host, port = listener.getsockname()[:2]
         scheme = "https" if certificate else "http"
         private = rig.web.behind_proxy or not ip_address(host).is_loopback
-        self._context = WebContext(service, credentials, Freshness(), scheme, port, private)
+        context = WebContext(service, credentials, Freshness(), scheme, port, private)
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        self.url = f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}"
-        self._running: tuple[uvicorn.Server, threading.Thread] | None = None
-        self._announced: Path | None = None
+        url = f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}"
         places = str(rig.path.resolve()), str(rig.data_dir.resolve())
-        self.announcement = Announcement(rig.name, self.url, getpid(), *places, certificate)
+        announcement = Announcement(rig.name, url, getpid(), *places, certificate)
         try:
-            self._announced = announce(self.announcement)
+            announced.callback(announce(announcement).unlink, missing_ok=True)
         except OSError as error:
             log.warning("%s; commands will need --data %s to find this service", error, places[1])
-
-    @property
-    def dashboard_url(self) -> str:
-        """For a person at a terminal, a link that unlocks the controls. For a log, a plain one."""
-        if sys.stdout.isatty() and sys.stderr.isatty():
-            return f"{self.url}/#code={self._context.credentials.issue(SIGN_IN_PATH)}"
-        return f"{self.url}/"
-
-    def start(self) -> None:
-        """Returns once requests are answered."""
-        import uvicorn
-
-        from daq_service.web.app import build_app
-
-        web = self._context.service.rig.web
-        server = uvicorn.Server(
-            uvicorn.Config(
-                build_app(self._context),
-                ws="none",
-                lifespan="off",
-                log_config=None,
-                log_level="error",
-                access_log=False,
-                server_header=False,
-                proxy_headers=False,
-                timeout_graceful_shutdown=2,
-                ssl_certfile=web.tls_cert,
-                ssl_keyfile=web.tls_key,
-            )
-        )
-
-        async def serve() -> None:
-            ticking = asyncio.create_task(self._context.freshness.tick())
-            await server.serve([self._socket])
-            ticking.cancel()
-
-        thread = threading.Thread(target=lambda: asyncio.run(serve()), name="web", daemon=True)
-        self._running = server, thread
-        thread.start()
-        while not server.started:
-            if not thread.is_alive():
-                raise OperationError(f"the web server at {self.url} could not start")
-            time.sleep(0.005)
-
-    def stop(self) -> None:
-        """It may be called twice, or without `start`."""
-        if self._announced:
-            self._announced.unlink(missing_ok=True)
-        if self._running:
-            server, thread = self._running
-            server.should_exit = True
-            thread.join(timeout=5)
-        self._socket.close()
+        with _answering(context, listener, url), announced:  # the announcement is removed first
+            service.describe(announcement)
+            # For a person at a terminal, a link that unlocks the controls. For a log, a plain one.
+            at_terminal = sys.stdout.isatty() and sys.stderr.isatty()
+            code = f"#code={credentials.issue(SIGN_IN_PATH)}" if at_terminal else ""
+            tell(f"Dashboard: {url}/{code}")
+            yield
 
 
 @contextmanager
-def serve_web(service: "Service", port: int | None = None, tell: Tell = ignore) -> Iterator[None]:
-    web = WebServer(service, port)
+def _answering(context: WebContext, listener: socket.socket, url: str) -> Iterator[None]:
+    import uvicorn
+
+    from daq_service.web.app import build_app
+
+    config = uvicorn.Config(
+        build_app(context),
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        log_level="error",
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        timeout_graceful_shutdown=2,
+        ssl_certfile=context.service.rig.web.tls_cert,
+        ssl_keyfile=context.service.rig.web.tls_key,
+    )
+    server = uvicorn.Server(config)
+
+    async def serve() -> None:
+        ticking = asyncio.create_task(context.freshness.tick())
+        await server.serve([listener])
+        ticking.cancel()
+
+    thread = threading.Thread(target=lambda: asyncio.run(serve()), name="web", daemon=True)
+    thread.start()
     try:
-        web.start()
-        service.describe(web.announcement)
-        tell(f"Dashboard: {web.dashboard_url}")
+        while not server.started:
+            if not thread.is_alive():
+                raise OperationError(f"the web server at {url} could not start")
+            time.sleep(0.005)
         yield
     finally:
-        web.stop()
+        server.should_exit = True
+        thread.join(timeout=5)
 
 
-def _listen(rig: "Rig", port: int) -> socket.socket:
+def _listen(rig: Rig, port: int) -> socket.socket:
     web = rig.web
     try:
         family, *_, address = min(socket.getaddrinfo(web.host, port, type=socket.SOCK_STREAM))
@@ -140,7 +114,7 @@ def _listen(rig: "Rig", port: int) -> socket.socket:
     return listener
 
 
-def _read_certificate(rig: "Rig") -> str | None:
+def _read_certificate(rig: Rig) -> str | None:
     """The server's own certificate as PEM, without a private key that may share its file."""
     web = rig.web
     if web.tls_cert is None:

@@ -10,7 +10,7 @@ from daq_service.control.interlocks import mixture_fault
 from daq_service.control.journal import DIED, FILE_NAME, JournalEntry, read_entry, write_entry
 from daq_service.control.loop import Controller
 from daq_service.control.messages import Order, SetPoint, Start
-from daq_service.control.safe_state import make_safe
+from daq_service.control.safe_state import stop_and_release
 from daq_service.recording.records import DriveLog, Event, StepLog
 from daq_service.settings.limits import Limits
 from daq_service.settings.rig import Rig
@@ -260,7 +260,8 @@ def test_make_safe_confirms_only_what_it_has_seen(controlled, fault, confirmed):
     controlled.drive.inspect("stop")
     wait_for(lambda: controlled.drive.command("run", 480) or controlled.plant.speed_rpm > 400)
     controlled.plant.inject(fault)
-    assert make_safe(controlled.drive, load, Limits(coast_down_s=1)) == confirmed
+    unsafe = stop_and_release(controlled.drive, load, Limits(coast_down_s=1))
+    assert (unsafe.shaft is None) == confirmed
     assert controlled.plant.speed_rpm < 5 or not confirmed
     wait_for(lambda: controlled.plant.load == 0)
 

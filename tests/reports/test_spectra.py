@@ -37,15 +37,15 @@ def knocks_and_a_fault():
 
 
 @pytest.fixture
-def desk(serve):
+def service(serve):
     channels = {"z": {"type": "accelerometer"}}
     return serve(sources={"chassis": {"driver": "simulator", "channels": channels}})
 
 
 @pytest.fixture
-def run(desk):
+def run(service):
     rig = {"machine": MACHINE.model_dump()}
-    writer = RunWriter(desk.rig.runs_dir, RunHeader("run", "manual", "bench", 0, rig), Storage())
+    writer = RunWriter(service.rig.runs_dir, RunHeader("run", "manual", "bench", 0, rig), Storage())
     writer.write(INFO)
     for second, samples in enumerate(np.split(knocks_and_a_fault(), 10, axis=1)):
         writer.write(
@@ -55,15 +55,15 @@ def run(desk):
     run, tasks = open_run(writer.path), builtin_tasks(INFO, MACHINE, None)
     for task in tasks:
         attach(run.path, task, 0)
-    desk.rows = list(score_recording(run, tasks))
-    desk.store.index_run(run)
-    desk.store.write(desk.rows)
+    service.rows = list(score_recording(run, tasks))
+    service.store.index_run(run)
+    service.store.write(service.rows)
     return run
 
 
-def stored_bands(desk):
+def stored_bands(service):
     """Of the window with the finding, and of the one after it."""
-    faulty, healthy = (row.result for row in desk.rows if row.kind == "diagnostics")
+    faulty, healthy = (row.result for row in service.rows if row.kind == "diagnostics")
     assert [finding.fault for finding in faulty.findings] == ["outer"] and not healthy.findings
     bands = [
         [each.indicators[f"band_{end}_hz"] for end in ("low", "high")] for each in (faulty, healthy)
@@ -72,23 +72,28 @@ def stored_bands(desk):
     return bands
 
 
-def test_the_dashboard_shows_the_band_of_each_window(desk, run):
+def test_the_dashboard_shows_the_band_of_each_window(service, run):
     def view(second):
         query = {"channel": "z", "first_sample": second * RATE}
-        return desk.http.get("/api/runs/run/signal", params=query).json()
+        return service.http.get("/api/runs/run/signal", params=query).json()
 
-    faulty, healthy = stored_bands(desk)
+    faulty, healthy = stored_bands(service)
     shown = [view(second)["envelope_band_hz"] for second in (0, 3, 4, 9)]
     assert shown == [faulty, faulty, healthy, healthy]
     curve = view(0)["envelope"]
     assert curve["x"][np.argmax(curve["y"])] == pytest.approx(BPFO_HZ, abs=0.5)
 
 
-def test_the_live_view_shows_the_band_of_the_latest_result(desk, run):
-    faulty, _ = stored_bands(desk)
-    desk.rows = [row for row in desk.rows if row.first_sample == 0]
-    desk.recent = lambda name, seconds: (INFO, INFO.channels[0], run.read("z", 9), Conditions(900))
-    view = desk.http.get("/api/signal", params={"channel": "z"}).json()
+def test_the_live_view_shows_the_band_of_the_latest_result(service, run):
+    faulty, _ = stored_bands(service)
+    service.rows = [row for row in service.rows if row.first_sample == 0]
+    service.recent = lambda name, seconds: (
+        INFO,
+        INFO.channels[0],
+        run.read("z", 9),
+        Conditions(900),
+    )
+    view = service.http.get("/api/signal", params={"channel": "z"}).json()
     assert view["envelope_band_hz"] == faulty
     outer_hz = [
         next(mark["frequency_hz"] for mark in view[marks] if mark["kind"] == "outer")
@@ -97,9 +102,9 @@ def test_the_live_view_shows_the_band_of_the_latest_result(desk, run):
     assert outer_hz == pytest.approx([BPFO_HZ / 2, BPFO_HZ], rel=0.01)
 
 
-def test_the_report_shows_the_window_of_the_finding(desk, run):
-    low, high = stored_bands(desk)[0]
-    page = " ".join(report_page(run, desk.store).split())
+def test_the_report_shows_the_window_of_the_finding(service, run):
+    low, high = stored_bands(service)[0]
+    page = " ".join(report_page(run, service.store).split())
     assert f"that of {low:.0f} to {high:.0f}&nbsp;Hz, in the window at 1970-01-01 00:00:00" in page
     assert "where the outer fault of front was strongest" in page
 

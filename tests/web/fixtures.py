@@ -1,5 +1,6 @@
 import time
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -8,7 +9,7 @@ from daq_service.control.messages import ControlStatus, Reply
 from daq_service.service.status import ServiceStatus
 from daq_service.settings.rig import Rig
 from daq_service.store.database import Store
-from daq_service.web.server import WebServer
+from daq_service.web.server import serve_web
 from tests.web.system import System, one_channel
 
 
@@ -33,6 +34,9 @@ class StubService:
 
     def reload(self):
         return self.command("reload")
+
+    def describe(self, announcement):
+        self.announcement = announcement
 
     def latest(self):
         return self.rows
@@ -65,9 +69,9 @@ def serve(tmp_path):
             rig = Rig.from_document(document, tmp_path / f"{name}.yaml")
             rig.runs_dir.mkdir(parents=True, exist_ok=True)
             stub = StubService(rig, stack.enter_context(Store(rig.database_url)))
-            stub.server = WebServer(stub, 0)
-            stack.callback(stub.server.stop)
-            stub.server.start()
+            serving = stack.enter_context(ExitStack())
+            serving.enter_context(serve_web(stub, 0))
+            stub.server = SimpleNamespace(url=stub.announcement.url, stop=serving.close)
             stub.token = (rig.data_dir / "token").read_text().strip()
             stub.key = {"Authorization": f"Bearer {stub.token}"}
             client = httpx.Client(

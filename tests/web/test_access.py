@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from daq_service.client.connection import Client
 from daq_service.errors import InputError, OperationError
 from daq_service.web.credentials import Credentials
-from daq_service.web.server import WebServer
+from daq_service.web.server import serve_web
 from tests.harness import missing
 from tests.rows import record_run
 from tests.web.system import STEADY
@@ -142,8 +142,8 @@ def test_the_token_is_private_and_lasts_unless_it_was_exposed(tmp_path):
 def test_a_taken_port_is_named(stub):
     with socket.create_server(("127.0.0.1", 0)) as other:
         port = other.getsockname()[1]
-        with pytest.raises(OperationError, match=f"port {port}.*--port"):
-            WebServer(stub, port)
+        with pytest.raises(OperationError, match=f"port {port}.*--port"), serve_web(stub, port):
+            pass
 
 
 def test_oversized_and_malformed_bodies_are_refused(stub):

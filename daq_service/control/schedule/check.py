@@ -28,12 +28,6 @@ class Preview(NamedTuple):
     load_percent: list[float]
 
 
-def check_schedule(schedule: Schedule, rig: Rig) -> None:
-    """Raise InputError if the schedule asks what this rig may not do."""
-    if found := Bounds.of(rig).first_fault(schedule):
-        raise InputError(f"schedule {schedule.name}: {found[1]}")
-
-
 def load_checked(path: Path, rig: Rig) -> Schedule:
     """Load a schedule and check it against the rig. A fault is named by file and line."""
     schedule = load_schedule(path)
@@ -57,12 +51,9 @@ def summarise(schedule: Schedule, rig: Rig) -> ScheduleSummary:
 def preview(schedule: Schedule, rig: Rig, points: int = 1000) -> Preview:
     """The set-points at evenly spaced times, for a plot."""
     plan = SchedulePlan(schedule, Bounds.of(rig).slew_percent_per_s)
-    curve = Preview([], [], [])
-    for index in range(points):
-        time_s = plan.totals.duration_s * index / max(points - 1, 1)
-        for column, value in zip(curve, (time_s, *_set_points_at(plan, time_s)), strict=True):
-            column.append(value)
-    return curve
+    times_s = [plan.totals.duration_s * index / (points - 1) for index in range(points)]
+    speeds_rpm, loads = zip(*(_set_points_at(plan, time_s) for time_s in times_s), strict=True)
+    return Preview(times_s, list(speeds_rpm), list(loads))
 
 
 def _set_points_at(plan: SchedulePlan, time_s: float) -> tuple[float, float]:
