@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer import Option
 
 from daq_service.operations.locating import RunLocator
 
@@ -56,57 +57,46 @@ def positive(value: float | None) -> float | None:
 
 Channels = Annotated[
     list[str] | None,
-    typer.Option(
-        "--channel",
-        metavar="NAME",
-        help="A channel to read; repeat it for several. * is a wildcard.",
-    ),
-]
-Rate = Annotated[
-    float | None,
-    typer.Option(
-        "--rate", metavar="HZ", callback=positive, help="The sample rate, if the file states none."
-    ),
-]
-Unit = Annotated[
-    str | None, typer.Option("--unit", help="The unit after --scale, such as g, m/s^2 or A.")
-]
-Scale = Annotated[
-    float | None, typer.Option("--scale", callback=finite, help="Multiply the samples by this.")
+    Option(metavar="NAME", help="A channel to read; repeat it for several. * is a wildcard."),
 ]
 Rpm = Annotated[
-    float | None,
-    typer.Option("--rpm", callback=positive, help="The shaft speed, if the file holds none."),
+    float | None, Option(callback=positive, help="The shaft speed, if the file holds none.")
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
 DataDir = Annotated[
-    Path | None, typer.Option("--data", metavar="DIR", help="The folder of runs and database.")
-]
-RigOption = Annotated[
-    Path | None, typer.Option("--rig", metavar="RIG", help="Use its data folder and database.")
+    Path | None, Option("--data", metavar="DIR", help="The folder of runs and database.")
 ]
 Cluster = Annotated[
-    str | None,
-    typer.Option("--cluster", metavar="ADDRESS", help="A Dask scheduler to use, not local cores."),
+    str | None, Option(metavar="ADDRESS", help="A Dask scheduler to use, not local cores.")
 ]
-Specimen = Annotated[str | None, typer.Option(help="The part under test.")]
-Label = Annotated[str | None, typer.Option(help="Its known state, for training.")]
+Specimen = Annotated[str | None, Option(help="The part under test.")]
+Label = Annotated[str | None, Option(help="Its known state, for training.")]
 Severity = Annotated[
-    float | None, typer.Option(callback=finite, help="Its known severity, for training.")
+    float | None, Option(callback=finite, help="Its known severity, for training.")
 ]
-Yes = Annotated[bool, typer.Option("--yes", help="Start a real motor without asking.")]
+Yes = Annotated[bool, Option("--yes", help="Start a real motor without asking.")]
 
 
 @dataclass
 class Reader(OptionGroup):
     channel: Channels = None
-    rate: Rate = None
-    unit: Unit = None
-    scale: Scale = None
+    rate: Annotated[
+        float | None,
+        Option(metavar="HZ", callback=positive, help="The sample rate, if the file states none."),
+    ] = None
+    unit: Annotated[str | None, Option(help="The unit after --scale, such as g, m/s^2 or A.")] = (
+        None
+    )
+    scale: Annotated[
+        float | None, Option(callback=finite, help="Multiply the samples by this.")
+    ] = None
+
+
+_RigFile = Annotated[Path | None, Option(metavar="RIG", help="Use its data folder and database.")]
 
 
 class Locator(RunLocator, OptionGroup):
-    def __init__(self, data: DataDir = None, rig: RigOption = None) -> None:
+    def __init__(self, data: DataDir = None, rig: _RigFile = None) -> None:
         super().__init__(rig, data)
 
 

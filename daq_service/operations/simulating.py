@@ -23,7 +23,7 @@ class SimulatedRun(NamedTuple):
 
 
 def simulated_source(
-    rate_hz: float, accelerometers: int = 1, *, currents: bool = False, tachometer: bool = False
+    rate_hz: float, accelerometers: int, *, currents: bool, tachometer: bool
 ) -> SimulatorSettings:
     kinds = {f"accel_{place + 1}": "accelerometer" for place in range(accelerometers)}
     kinds |= {f"current_{phase}": "current" for phase in "uvw" if currents}
@@ -39,11 +39,11 @@ def simulate_dataset(
     source: SimulatorSettings,
     speeds_rpm: Sequence[float],
     loads_percent: Sequence[float],
-    experiment: str = "helical",
-    labels: Sequence[str] = (),
-    repeats: int = 2,
-    record_s: float = 2.0,
-    seed: int = 0,
+    experiment: str,
+    labels: Sequence[str],
+    repeats: int,
+    record_s: float,
+    seed: int,
     progress: ProgressBar = no_bar,
 ) -> list[SimulatedRun]:
     """One run for each specimen of the experiment, or for those with one of `labels`."""
