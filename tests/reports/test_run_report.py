@@ -7,6 +7,8 @@ from xml.etree import ElementTree
 import pytest
 
 from daq_service.errors import InputError
+from daq_service.operations.exporting import report_run
+from daq_service.operations.locating import RunLocator
 from daq_service.recording.annotations import AlarmChange, Dropped, Edit, append_annotation
 from daq_service.recording.records import RunEnd, RunHeader
 from daq_service.recording.run import open_run
@@ -14,7 +16,7 @@ from daq_service.recording.writer import RunWriter
 from daq_service.reports.page import number, percent
 from daq_service.reports.run import record as run_record
 from daq_service.reports.run import steps as run_steps
-from daq_service.reports.run.report import report_page, write_report
+from daq_service.reports.run.report import report_page
 from daq_service.store.database import Store
 from tests.rows import OUTER, RATE_HZ, SECOND, START_NS, diagnosis, indicators, record_run, row
 
@@ -53,6 +55,11 @@ def store(tmp_path):
         yield store
 
 
+def write_report(run, tmp_path, compare=None):
+    locator = RunLocator(database_url=f"sqlite:///{tmp_path}/db")
+    report_run(locator, str(run.path), tmp_path / "report.html", compare)
+
+
 def scored_run(tmp_path, store, label="chip"):
     run = record_run(tmp_path, POINTS, label=label, severity=30.0)
     rows = []
@@ -84,7 +91,7 @@ def test_the_report_states_the_run(tmp_path, store):
         append_annotation(run.path, AlarmChange(at_ns, "a", "run", "r", "z", change, level, level))
     append_annotation(run.path, Edit(step=2, label="worn", exclude=True))
     append_annotation(run.path, Dropped("chassis", 0, 2 * RATE_HZ, "not kept"))
-    write_report(run, store, tmp_path / "report.html")
+    write_report(run, tmp_path)
     page = Page((tmp_path / "report.html").read_text(encoding="utf-8"))
     step = ["2", "900", "0", "P1, worn, 30", "10 s", "1", "0 %", "chip (100 %)", "24.5 (4.5)"]
     assert [*step, "0 %", "crack (100 %)", "35 (0)", "excluded"] in page.rows
@@ -130,7 +137,7 @@ def test_a_comparison_that_cannot_be_made_is_refused(tmp_path, store, names, cau
     run = scored_run(tmp_path, store)
     store.write([row(0, channel="y", model="other@3", step=1)])
     with pytest.raises(InputError, match=cause):
-        write_report(run, store, tmp_path / "report.html", names)
+        write_report(run, tmp_path, names)
     assert not (tmp_path / "report.html").exists()
 
 

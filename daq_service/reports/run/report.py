@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 from importlib.metadata import version
-from pathlib import Path
 
 from daq_service.recording.run import Run
 from daq_service.reports.page import render
@@ -26,12 +25,11 @@ def report_page(
     quantities = history.quantities(run_id=run.name)
     comparison = run_steps.comparison(run.name, estimates, steps, compare)
     findings = history.findings(run.name)
-    end = run.end
     return render(
         "run/report.html",
         header=run.header,
         labels=run.labels(),
-        end=end,
+        end=run.end,
         live=run.live,
         scored=run.name in store.finished_runs(),
         diagnosed=any(TRAITS[found["kind"]].judges_parts for found in quantities),
@@ -54,15 +52,3 @@ def report_page(
         made_ns=time.time_ns(),
         version=version("rigwatch"),
     )
-
-
-def write_report(
-    run: Run,
-    store: Store,
-    out: Path,
-    compare: Sequence[str] | None = None,
-    *,
-    hash_all: bool = False,
-) -> None:
-    """Replaces `out`, once the page is complete."""
-    out.write_text(report_page(run, store, compare, hash_all=hash_all), encoding="utf-8")
