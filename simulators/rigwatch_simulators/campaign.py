@@ -7,12 +7,7 @@ from dataclasses import dataclass
 from rigwatch_drivers.block import Conditions, Samples
 from rigwatch_simulators.clock import SteppedClock
 from rigwatch_simulators.plant import Plant, slip
-from rigwatch_simulators.settings import (
-    Damage,
-    DamageKind,
-    SimulationSettings,
-    SimulatorSettings,
-)
+from rigwatch_simulators.settings import Damage, DamageKind, SimulationSettings, SimulatorSettings
 from rigwatch_simulators.source import BLOCK_S, SimulatedSource
 
 

@@ -1,14 +1,6 @@
 """The clocks of a simulated rig: real time, or time that is stepped."""
 
 import time
-from typing import Protocol
-
-
-class Clock(Protocol):
-    def now(self) -> float:
-        """Seconds, monotonic."""
-
-    def sleep(self, seconds: float) -> None: ...
 
 
 class WallClock:
@@ -30,3 +22,6 @@ class SteppedClock:
 
     def sleep(self, seconds: float) -> None:
         self._now += max(seconds, 0.0)
+
+
+Clock = WallClock | SteppedClock

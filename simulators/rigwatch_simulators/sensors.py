@@ -2,8 +2,7 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -50,32 +49,30 @@ def _noise_loops(rate_hz: float, coloured: bool) -> list[Samples]:
     return loops
 
 
-@dataclass(frozen=True, slots=True)
-class SimulatedSensor:
-    """One sensor."""
-
-    channel: Channel
-    counter: bool = False
-
-
 class Sensors:
     """Accelerometers take the four mountings in turn, and currents the three phases."""
 
     def __init__(
-        self, plant: Plant, name: str, rate_hz: float, probes: Sequence[SimulatedSensor]
+        self,
+        plant: Plant,
+        name: str,
+        rate_hz: float,
+        channels: Sequence[Channel],
+        counters: Collection[str] = (),
     ) -> None:
         self._plant = plant
         self._rate_hz = rate_hz
-        self._probes = probes
+        self._channels = channels
+        self._counters = counters  # the channels that carry their sample number
         seed = plant.simulation.seed
         self._vibration = Vibration(rate_hz, seed)
         random = np.random.default_rng([seed, zlib.crc32(name.encode())])
-        self._offsets = random.integers(0, _LOOP_LENGTHS, (len(probes), 2)).tolist()
+        self._offsets = random.integers(0, _LOOP_LENGTHS, (len(channels), 2)).tolist()
         self._loops = {coloured: _noise_loops(rate_hz, coloured) for coloured in (False, True)}
 
     def read(self, first: int, count: int) -> Samples:
         """(channels, count) from sample `first`. Sample 0 is at the plant's time 0."""
-        samples = np.empty((len(self._probes), count), np.float32)
+        samples = np.empty((len(self._channels), count), np.float32)
         for start in range(0, count, _CHUNK):
             self._fill(samples[:, start : start + _CHUNK], first + start)
         return samples
@@ -84,7 +81,7 @@ class Sensors:
         count = samples.shape[1]
         numbers = np.arange(first - self._vibration.memory, first + count)
         motion = self._plant.motion(numbers / self._rate_hz)
-        kinds = {probe.channel.kind for probe in self._probes}
+        kinds = {channel.kind for channel in self._channels}
         if "accelerometer" in kinds:
             mountings = self._vibration.render(motion)[:, -count:]
             rumble = _MACHINE_NOISE_G * forcing(motion)[-count:] + _SENSOR_NOISE["accelerometer"]
@@ -92,8 +89,7 @@ class Sensors:
         if "current" in kinds:
             phases = _phase_currents(motion)[:, -count:]
         seen: Counter[str] = Counter()
-        for row, probe, offsets in zip(samples, self._probes, self._offsets, strict=True):
-            channel = probe.channel
+        for row, channel, offsets in zip(samples, self._channels, self._offsets, strict=True):
             place = seen[channel.kind]
             seen[channel.kind] += 1
             one, other = (
@@ -115,7 +111,7 @@ class Sensors:
                 else:
                     row += 4 * motion.load[-count:]  # a torque transducer at the brake
             self._apply_faults(row, channel, first)
-            if probe.counter or "counter" in self._plant.faults:
+            if channel.name in self._counters or "counter" in self._plant.faults:
                 row[:] = numbers[-count:] % COUNTER_PERIOD / COUNTER_PERIOD
 
     def _apply_faults(self, row: Samples, channel: Channel, first: int) -> None:

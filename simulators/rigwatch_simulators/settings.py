@@ -11,11 +11,7 @@ from rigwatch_drivers.devices import BrakeSettings, BuildContext, SourceSettings
 from rigwatch_drivers.fc302.settings import ModbusDriveSettings
 from rigwatch_drivers.ni.settings import InputName, OutputName, Route, Terminal
 from rigwatch_drivers.protocols import Drive, Load, Source
-from rigwatch_drivers.settings import (
-    MAX_CHANNELS,
-    ChannelSettings,
-    Section,
-)
+from rigwatch_drivers.settings import MAX_CHANNELS, ChannelSettings, Section
 
 DamageKind = Literal["tooth", "inner", "outer", "ball", "cage"]
 

@@ -5,7 +5,7 @@ import math
 from rigwatch_drivers.block import Samples, SourceInfo
 from rigwatch_drivers.errors import DeviceError
 from rigwatch_simulators.plant import Plant
-from rigwatch_simulators.sensors import Sensors, SimulatedSensor
+from rigwatch_simulators.sensors import Sensors
 from rigwatch_simulators.settings import SimulatedLoadSettings, SimulatorSettings
 
 BLOCK_S = 0.1
@@ -15,17 +15,14 @@ class SimulatedSource:
     def __init__(self, plant: Plant, name: str, settings: SimulatorSettings) -> None:
         self._plant = plant
         self._settings = settings
-        probes = [
-            SimulatedSensor(
-                channel.describe(key, channel.range_v or (5 if channel.is_iepe else 10)),
-                channel.counter,
-            )
+        channels = tuple(
+            channel.describe(key, channel.range_v or (5 if channel.is_iepe else 10))
             for key, channel in settings.channels.items()
-        ]
+        )
+        counters = {key for key, channel in settings.channels.items() if channel.counter}
         rate_hz = settings.sample_rate_hz
-        channels = tuple(probe.channel for probe in probes)
         self._info = SourceInfo(name, rate_hz, channels, True, settings.settle_s)
-        self._sensors = Sensors(plant, name, rate_hz, probes)
+        self._sensors = Sensors(plant, name, rate_hz, channels, counters)
         self._block = round(BLOCK_S * rate_hz)
         self._next: int | None = None
 

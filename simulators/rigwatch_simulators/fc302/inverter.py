@@ -8,6 +8,7 @@ from rigwatch_simulators.fc302.memory import Memory
 from rigwatch_simulators.plant import POLE_PAIRS, Plant, slip
 
 _RATED_NM = 8.35
+_OWN_PORT = 1  # the value of 8-02 that selects the port on which requests arrive
 _STRAY_ANALOG_INPUT = 0.1  # of the range: what an analog reference adds if it is selected
 
 # The display's alarm numbers in the order of their bits in 16-90, from bit 0.
@@ -33,7 +34,6 @@ class Inverter:
     def __init__(self, plant: Plant) -> None:
         self.plant = plant
         self.memory = Memory()
-        self.own_port = 1  # the value of 8-02 that selects the port on which requests arrive
         # (time by the plant's clock, word) of each one that arrived, valid or not
         self.control_words: deque[tuple[float, int]] = deque(maxlen=100_000)
         self.outages = 0
@@ -101,7 +101,7 @@ class Inverter:
 
     @property
     def _listens(self) -> bool:
-        return self.memory[802] == self.own_port and self.memory[801] != 1
+        return self.memory[802] == _OWN_PORT and self.memory[801] != 1
 
     @property
     def _coasts(self) -> bool:

@@ -1,16 +1,8 @@
 """The calls of NI's gRPC service. Each takes a request and returns its reply's fields."""
 
-from collections.abc import Callable
 from typing import Any
 
-from rigwatch_simulators.ni.devices import (
-    DIFFERENTIAL,
-    NRSE,
-    PSEUDODIFFERENTIAL,
-    RSE,
-    NiError,
-    top_rate_hz,
-)
+from rigwatch_simulators.ni.devices import TERMINAL_BITS, NiError, top_rate_hz
 from rigwatch_simulators.ni.driver import NiDriver
 from rigwatch_simulators.ni.task import NiTask, TaskInput
 
@@ -19,13 +11,13 @@ Fields = dict[str, Any]
 _MUST_BE_NEW = 1
 _CONTINUOUS = 10123
 _MILLIVOLTS_PER_G = 12509
-_TERMINAL_BITS = {RSE: 1, NRSE: 2, DIFFERENTIAL: 4, PSEUDODIFFERENTIAL: 8}
+_TOP_RATE = 0x22C8
 
 
-def _attribute(request: Any, known: dict[int, Callable[[], object]]) -> Any:
+def _attribute(request: Any, known: dict[int, Any]) -> Any:
     if request.attribute_raw not in known:
         raise NiError(-200197, "The device does not support this property.")
-    return known[request.attribute_raw]()
+    return known[request.attribute_raw]
 
 
 class Calls:
@@ -45,13 +37,8 @@ class Calls:
 
     def _system(self, request: Any) -> Fields:
         names = ", ".join(device.name for device in self._driver.devices.values())
-        known: dict[int, Callable[[], object]] = {
-            0x1272: lambda: 26,  # the driver's version: 26.0.0
-            0x1923: lambda: 0,
-            0x2F22: lambda: 0,
-            0x193B: lambda: names,
-        }
-        return {"value": _attribute(request, known)}
+        version = {0x1272: 26, 0x1923: 0, 0x2F22: 0}  # the driver's: 26.0.0
+        return {"value": _attribute(request, {**version, 0x193B: names})}
 
     GetSystemInfoAttributeUInt32 = GetSystemInfoAttributeString = _system
 
@@ -62,20 +49,20 @@ class Calls:
         def channels(kind: str, count: int) -> str:
             return ", ".join(f"{device.name}/{kind}{number}" for number in range(count))
 
-        known: dict[int, Callable[[], object]] = {
-            0x0631: lambda: f"{product.name} (rigwatch simulator)",
-            0x22CA: lambda: False,
-            0x231E: lambda: channels("ai", product.inputs),
-            0x231F: lambda: channels("ao", product.outputs),
+        known: dict[int, object] = {
+            0x0631: f"{product.name} (rigwatch simulator)",
+            0x22CA: False,
+            0x231E: channels("ai", product.inputs),
+            0x231F: channels("ao", product.outputs),
         }
         if product.inputs:
-            known[0x2990] = lambda: [end for volts in product.ranges_v for end in (-volts, volts)]
-            known[0x298D] = lambda: product.top_rate_hz
-            known[0x298F] = lambda: not product.multiplexed
+            known[0x2990] = [end for volts in product.ranges_v for end in (-volts, volts)]
+            known[0x298D] = product.top_rate_hz
+            known[0x298F] = not product.multiplexed
         if product.delta_sigma:
-            known[0x29CB] = lambda: [0.0, 0.002]
-        if chassis := device.chassis:
-            known[0x29B7] = lambda: chassis.name
+            known[0x29CB] = [0.0, 0.002]
+        if device.chassis:
+            known[0x29B7] = device.chassis.name
         return {"value": _attribute(request, known)}
 
     GetDeviceAttributeString = GetDeviceAttributeBool = _device
@@ -83,8 +70,8 @@ class Calls:
 
     def GetPhysicalChanAttributeInt32(self, request: Any) -> Fields:
         device, _ = self._driver.channel(request.physical_channel, "ai")
-        bits = sum(_TERMINAL_BITS[terminal] for terminal in device.product.terminals)
-        return {"value_raw": _attribute(request, {0x2342: lambda: bits})}
+        bits = sum(TERMINAL_BITS[terminal] for terminal in device.product.terminals)
+        return {"value_raw": _attribute(request, {0x2342: bits})}
 
     def ReserveNetworkDevice(self, request: Any) -> None:
         self._driver.reserve(request.device_name, request.override_reservation)
@@ -95,7 +82,7 @@ class Calls:
         return {"task": {"name": name}, "new_session_initialized": new}
 
     def GetTaskAttributeString(self, request: Any) -> Fields:
-        return {"value": _attribute(request, {0x1276: lambda: self._task(request).name})}
+        return {"value": _attribute(request, {0x1276: self._task(request).name})}
 
     def StartTask(self, request: Any) -> None:
         self._driver.start(self._task(request))
@@ -135,7 +122,7 @@ class Calls:
         each = self._input(request)
         if each.device.product.delta_sigma and self._task(request).wanted_hz is None:
             raise NiError(-201087, "The sample clock rate must be specified first.")
-        return {"value": _attribute(request, {0x17DD: lambda: each.range_v / each.volts_per_unit})}
+        return {"value": _attribute(request, {0x17DD: each.range_v / each.volts_per_unit})}
 
     def CfgSampClkTiming(self, request: Any) -> None:
         task = self._task(request)
@@ -145,14 +132,12 @@ class Calls:
 
     def GetTimingAttributeDouble(self, request: Any) -> Fields:
         task = self._task(request)
-        known: dict[int, Callable[[], object]] = {
-            0x1344: lambda: task.rate_hz,
-            0x22C8: lambda: top_rate_hz(task.devices),
-        }
-        return {"value": _attribute(request, known)}
+        if request.attribute_raw == _TOP_RATE:  # known before the task has its timing
+            return {"value": top_rate_hz(task.devices)}
+        return {"value": _attribute(request, {0x1344: task.rate_hz})}
 
     def SetBufferAttributeUInt32(self, request: Any) -> None:
-        self._task(request).buffer_size = _attribute(request, {0x186C: lambda: request.value})
+        self._task(request).buffer_size = _attribute(request, {0x186C: request.value})
 
     def _set_read_option(self, request: Any) -> None:
         """Overwriting and auto start: the simulated task does neither."""
@@ -162,11 +147,11 @@ class Calls:
 
     def _progress(self, request: Any) -> Fields:
         task = self._task(request)
-        known: dict[int, Callable[[], object]] = {
-            0x217B: lambda: len(task.inputs),
-            0x192A: lambda: task.acquired,
-            0x1221: lambda: task.position,
-            0x1223: lambda: task.acquired - task.position,
+        known = {
+            0x217B: len(task.inputs),
+            0x192A: task.acquired,
+            0x1221: task.position,
+            0x1223: task.acquired - task.position,
         }
         return {"value": _attribute(request, known)}
 

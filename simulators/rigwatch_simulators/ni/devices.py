@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from rigwatch_drivers.ni.settings import NiChannelSettings, NidaqmxSettings, NiLoadSettings
 
 RSE, NRSE, DIFFERENTIAL, PSEUDODIFFERENTIAL = 10083, 10078, 10106, 12529
+TERMINAL_BITS = {RSE: 1, NRSE: 2, DIFFERENTIAL: 4, PSEUDODIFFERENTIAL: 8}
 
 
 class NiError(Exception):

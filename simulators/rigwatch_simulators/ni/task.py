@@ -9,7 +9,7 @@ import numpy as np
 from rigwatch_drivers.block import Channel
 from rigwatch_simulators.ni.devices import Device, NiError, Wired, coerce_rate
 from rigwatch_simulators.plant import Plant
-from rigwatch_simulators.sensors import Sensors, SimulatedSensor
+from rigwatch_simulators.sensors import Sensors
 from rigwatch_simulators.timeline import Floats
 
 AC, DC = 10045, 10050
@@ -82,15 +82,13 @@ class NiTask:
     def start(self) -> None:
         if len({(device.chassis or device).name for device in self.devices}) > 1:
             raise NiError(-201426, "One or more devices do not support multidevice tasks.")
-        probes = [
-            SimulatedSensor(
-                each.wired.settings.describe(each.wired.name, each.range_v)
-                if each.wired
-                else Channel(each.name, "voltage", "V", each.range_v)
-            )
+        channels = [
+            each.wired.settings.describe(each.wired.name, each.range_v)
+            if each.wired
+            else Channel(each.name, "voltage", "V", each.range_v)
             for each in self.inputs
         ]
-        self._sensors = Sensors(self._plant, self.name, self.rate_hz, probes)
+        self._sensors = Sensors(self._plant, self.name, self.rate_hz, channels)
         self._first = math.ceil(self._plant.now() * self.rate_hz)
         self.position = 0
 

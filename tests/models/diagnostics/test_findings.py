@@ -8,7 +8,7 @@ from rigwatch_models.diagnostics.features import FEATURES
 from rigwatch_models.diagnostics.machine import Machine, machine_with_bearing
 from rigwatch_models.errors import ModelError
 from rigwatch_simulators.plant import Plant, slip
-from rigwatch_simulators.sensors import Sensors, SimulatedSensor
+from rigwatch_simulators.sensors import Sensors
 from rigwatch_simulators.settings import SimulationSettings
 from tests.models.diagnostics.signals import (
     ACCELEROMETER,
@@ -162,8 +162,7 @@ def simulated(rpm, load, damage=None):
     """The findings of an accelerometer and the currents, at the speed that a drive states."""
     faults_ = [{"type": damage, "severity": 100 if damage == "cage" else 50}] if damage else []
     plant = Plant(SimulationSettings(speed_rpm=rpm, load_percent=load, faults=faults_))
-    probes = [SimulatedSensor(channel) for channel in (ACCELEROMETER, *PHASES)]
-    samples = Sensors(plant, "rig", 51_200, probes).read(2000, 4 * 51_200)
+    samples = Sensors(plant, "rig", 51_200, (ACCELEROMETER, *PHASES)).read(2000, 4 * 51_200)
     stated = rpm / (1 - slip(load / 100))
     results = [
         score("diagnostics", samples[0], stated, GEARBOX, rate=51_200),
