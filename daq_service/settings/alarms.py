@@ -2,12 +2,13 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 
-from daq_service.settings.document import FaultAt
+from daq_service.settings.document import ONE_OR_MANY, FaultAt, Names
 from rigwatch_drivers.settings import Section
 
 Action = Literal["keep", "notify", "stop"]
+Level = Literal["warning", "alarm"]
 
 # These are true or false, so their rules have a `level` in place of thresholds.
 STATES = ("unfamiliar", "sensor_fault", "error", "missing", "no_baseline")
@@ -25,40 +26,29 @@ DEFAULT_RULES: dict[str, dict[str, Any]] = {
 }
 
 
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
-
-
-_ONE_OR_MANY = BeforeValidator(_listed)
-
-
 class Rule(Section):
     quantity: str = Field(min_length=1)
-    channels: Annotated[tuple[str, ...], _ONE_OR_MANY] = ()  # none means all
+    channels: Names = ()  # none means all
     model: str | None = None  # a bundle's name
     fault: str | None = None  # for findings: only this one
     warning: float | None = None
     alarm: float | None = None
-    level: Literal["warning", "alarm"] | None = None  # of a state; a warning unless given
+    level: Level | None = None  # of a state; a warning unless given
     below: bool = False  # low values are the bad ones
     relative: bool = False  # the thresholds are multiples of the baseline
     hysteresis_percent: float = Field(default=10, ge=0, lt=100)
     on_delay_s: float = Field(default=5, ge=0)
     off_delay_s: float = Field(default=10, ge=0)
-    actions: Annotated[tuple[Action, ...], _ONE_OR_MANY] = ("keep", "notify")
+    actions: Annotated[tuple[Action, ...], ONE_OR_MANY] = ("keep", "notify")
     enabled: bool = True
 
     @property
-    def thresholds(self) -> dict[Literal["warning", "alarm"], float]:
+    def thresholds(self) -> dict[Level, float]:
         """The levels that this rule has, mildest first. A state counts as 1 while it holds."""
         if self.quantity in STATES:
             return {self.level or "warning": 1.0}
-        found: dict[Literal["warning", "alarm"], float] = {}
-        if self.warning is not None:
-            found["warning"] = self.warning
-        if self.alarm is not None:
-            found["alarm"] = self.alarm
-        return found
+        given: dict[Level, float | None] = {"warning": self.warning, "alarm": self.alarm}
+        return {level: value for level, value in given.items() if value is not None}
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
@@ -92,8 +82,8 @@ class Rule(Section):
 
 
 class AlarmSettings(Section):
-    baseline: Annotated[tuple[str, ...], _ONE_OR_MANY] = ()  # ids of healthy runs
-    notify: Annotated[tuple[SecretStr, ...], _ONE_OR_MANY] = ()  # Apprise URLs, which hold tokens
+    baseline: Names = ()  # ids of healthy runs
+    notify: Annotated[tuple[SecretStr, ...], ONE_OR_MANY] = ()  # Apprise URLs, which hold tokens
     rules: dict[str, Rule] = Field(default={}, validate_default=True)
 
     @field_validator("rules", mode="before")

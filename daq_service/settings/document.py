@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, BeforeValidator, ValidationError
 from pydantic_core import ErrorDetails
 
 from daq_service.errors import InputError
@@ -15,6 +15,10 @@ Schema = TypeVar("Schema", bound=BaseModel)
 Keys = tuple[str | int, ...]
 
 MAX_FAULTS_SHOWN = 10
+
+# Lets one text stand for a list of one.
+ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+Names = Annotated[tuple[str, ...], ONE_OR_MANY]
 
 
 class FaultAt(ValueError):
@@ -119,19 +123,16 @@ def _schemas_in(annotation: Any) -> Iterator[type[BaseModel]]:
             yield from _schemas_in(argument)
 
 
-def _fields(schema: type[BaseModel]) -> dict[str, Any]:
-    return {field.alias or name: field.annotation for name, field in schema.model_fields.items()}
-
-
 def _suggest(schema: type[BaseModel], keys: Keys, parent: Node) -> str:
     candidates = [schema]
     for key in keys[:-1]:
-        inside = [found for c in candidates for found in _schemas_in(_fields(c).get(str(key)))]
+        fields = [c.model_fields[str(key)] for c in candidates if key in c.model_fields]
+        inside = [found for field in fields for found in _schemas_in(field.annotation)]
         candidates = inside or candidates
     siblings = set(parent.content) if isinstance(parent.content, dict) else set()
-    overlap = max(len(siblings & set(_fields(c))) for c in candidates)
-    likely = [c for c in candidates if len(siblings & set(_fields(c))) == overlap]
-    known = list(dict.fromkeys(name for c in likely for name in _fields(c) if name != keys[-1]))
+    overlap = max(len(siblings & set(c.model_fields)) for c in candidates)
+    likely = [c for c in candidates if len(siblings & set(c.model_fields)) == overlap]
+    known = dict.fromkeys(name for c in likely for name in c.model_fields if name != keys[-1])
     typed = str(keys[-1]).lower()
     nearest = [name for name in known if name.startswith(typed)] or get_close_matches(typed, known)
     return f"did you mean {nearest[0]}?" if nearest else f"the keys here are {', '.join(known)}"

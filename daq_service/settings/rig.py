@@ -7,17 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    PrivateAttr,
-    SecretStr,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, PrivateAttr, SecretStr, field_validator, model_validator
 
 from daq_service.settings.alarms import AlarmSettings
-from daq_service.settings.document import FaultAt, Keys, check_tree
+from daq_service.settings.document import FaultAt, Keys, Names, check_tree
 from daq_service.settings.drivers import DRIVES, LOADS, SOURCES, one_of
 from daq_service.settings.limits import Limits
 from daq_service.settings.storage import Storage
@@ -25,9 +18,7 @@ from daq_service.settings.yaml_tree import read_tree
 from rigwatch_drivers.devices import DriveSettings, LoadSettings, SourceSettings
 from rigwatch_drivers.settings import RelativePath, Section
 from rigwatch_models.diagnostics.machine import Machine
-from rigwatch_simulators.settings import (
-    SimulationSettings,
-)
+from rigwatch_simulators.settings import SimulationSettings
 
 MAX_SOURCES = 16
 MAX_MONITORS = 64
@@ -35,7 +26,6 @@ MAX_SAMPLES_PER_S = 20e6  # all channels together; seven full chassis
 
 _NAME = re.compile(r"\w[\w .-]{0,63}")
 Port = Annotated[int, Field(ge=0, le=65535)]
-Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
 if TYPE_CHECKING:
     AnySource = SourceSettings
@@ -217,11 +207,10 @@ class Rig(Section):
         with _reported_at("alarms"):
             self.alarms.check_channels(set(kinds))
         if self.machine and kinds:
-            channels = [
-                each for source in self.sources.values() for each in source.channels.items()
-            ]
+            channels = (each for s in self.sources.values() for each in s.channels.items())
+            vibrating = [name for name, channel in channels if channel.traits.is_vibration]
             with _reported_at("machine"):
-                self.machine.check_channels([n for n, c in channels if c.traits.is_vibration])
+                self.machine.check_channels(vibrating)
         return self
 
 
