@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from daq_service.processes.locks import RigHeldError, hold_rig
 from daq_service.settings.rig import Rig
-from rigwatch_drivers.checkup import Checkup
-from rigwatch_drivers.devices import BuildContext
+from rigwatch_drivers.devices import BuildContext, Checkup, NamedDevices
 from rigwatch_drivers.protocols import Drive, Load, Source
 from rigwatch_simulators.rig import SimulatedRig
 
@@ -33,18 +32,17 @@ def build_hardware(rig: Rig, at_rest: Callable[[], bool] = lambda: False) -> Har
 def probe_hardware(rig: Rig) -> Checkup:
     """What is connected, and what is wrong with it. No device is changed."""
     found = Checkup()
-    for name, source in rig.sources.items():
-        source.probe(name, found)
+    devices: NamedDevices = list(rig.sources.items())
     if rig.load and rig.load.is_real:
-        rig.load.probe("load", found)
+        devices = [*devices, ("load", rig.load)]
+    for name, device in devices:
+        device.probe(name, found, devices)
     if rig.drive:
         rig.drive.list_ports(found)
         try:
             # Beside a daemon, our frames could garble its own, or hold off the drive's timeout.
             with hold_rig(rig) if rig.drive.is_real else nullcontext():
-                rig.drive.probe("drive", found)
+                rig.drive.probe("drive", found, [("drive", rig.drive)])
         except RigHeldError:
             found.notes.append("drive: not probed while rigwatch runs; see `rigwatch status`")
-    # Devices on one server each report that server's devices and faults.
-    once = dict.fromkeys
-    return Checkup([*once(found.devices)], [*once(found.notes)], [*once(found.faults)])
+    return found

@@ -10,6 +10,7 @@ from daq_service.settings.document import Keys, key_path
 from daq_service.settings.limits import Limits
 from daq_service.settings.rig import Rig
 from daq_service.settings.schedule import QUANTITIES, Quantity, Schedule, Step
+from rigwatch_drivers.devices import BrakeSettings, ManualLoadSettings
 
 START_LIFE_S = 45.0  # beyond the time that the sensors need to settle
 _NO_VALUE = "no value is given; give a speed, a load or both"
@@ -35,9 +36,10 @@ class Bounds:
         bare = cls(limits, top, "none", channels=channels, start_life_s=START_LIFE_S + settle_s)
         if load is None:
             return bare
-        if load.operator_prompts is not None:
-            return replace(bare, load="hand", load_prompts=load.operator_prompts)
-        return replace(bare, load="brake", slew_percent_per_s=load.max_slew_percent_per_s)
+        if isinstance(load, ManualLoadSettings):
+            return replace(bare, load="hand", load_prompts=load.prompts)
+        slew = load.slew_percent_per_s if isinstance(load, BrakeSettings) else math.inf
+        return replace(bare, load="brake", slew_percent_per_s=slew)
 
     def refusal(self, quantity: Quantity, value: float) -> str | None:
         """Why that set-point is not allowed."""

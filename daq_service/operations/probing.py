@@ -5,7 +5,7 @@ from pathlib import Path
 from daq_service.acquisition.hardware import probe_hardware
 from daq_service.errors import InputError
 from daq_service.settings.rig import load_rig
-from rigwatch_drivers.checkup import Checkup
+from rigwatch_drivers.devices import Checkup
 
 
 def probe(rig_file: Path | None = None, grpc: str | None = None) -> Checkup:
@@ -27,7 +27,7 @@ def _list_devices(grpc: str | None, checkup: Checkup) -> None:
             split_address(grpc)
         except ValueError as error:
             raise InputError(f"--grpc: {error}") from None
-    probe_ni(Route(grpc=grpc), {}, None, checkup)
+    probe_ni(Route(grpc=grpc), [], checkup)
     if not grpc:  # with no rig file, nothing says that this computer needs NI's driver
         checkup.notes += checkup.faults
         checkup.faults.clear()

@@ -24,7 +24,7 @@ _BUILT_IN = (
     "rigwatch_drivers.fc302.settings",
     "rigwatch_simulators.settings",
     "daq_service.acquisition.replay.settings",
-    "daq_service.settings.manual_load",
+    "rigwatch_drivers.devices",
 )
 
 SOURCES: dict[str, type[DeviceSettings]] = {}

@@ -4,16 +4,14 @@ The defaults suit real hardware. `build` and `probe` import the device's library
 that a rig which does not use the driver does not need the library.
 """
 
-import math
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from rigwatch_drivers.block import SourceInfo
-from rigwatch_drivers.checkup import Checkup, FoundDevice
 from rigwatch_drivers.errors import DeviceSetupError
 from rigwatch_drivers.protocols import Drive, Load, Source
 from rigwatch_drivers.settings import MAX_CHANNELS, ChannelSettings, Section
@@ -27,6 +25,26 @@ class BuildContext:
     simulator: Any  # the SimulatedRig that holds all simulated devices
 
 
+@dataclass(frozen=True, slots=True)
+class FoundDevice:
+    name: str
+    product: str
+    place: str
+    channels: tuple[str, ...] = ()
+
+
+@dataclass(slots=True)
+class Checkup:
+    """What a read-only look at the hardware found."""
+
+    devices: list[FoundDevice] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)  # each with its remedy
+
+
+NamedDevices = Sequence[tuple[str, "DeviceSettings"]]
+
+
 class DeviceSettings(Section):
     driver: str  # each driver narrows this to a Literal of its name
     is_real: ClassVar[bool] = True  # rigwatch reads or commands hardware through it
@@ -36,8 +54,12 @@ class DeviceSettings(Section):
         """What to lock, in words. Two rigs that name the same resource cannot run together."""
         return [f"the {self.driver} device"] if self.is_real else []
 
-    def probe(self, name: str, checkup: Checkup) -> None:
-        """Add what `doctor` can learn without changing the device."""
+    def probe(self, name: str, checkup: Checkup, devices: NamedDevices) -> None:
+        """Add what `doctor` can learn without changing the device.
+
+        `devices` are probed in turn, and include this one. Those on one server can thus share
+        a connection, and wait only once if it is silent.
+        """
         if self.is_real:
             checkup.faults.append(f"{name}: {self.driver} has no probe; check the device by hand")
         else:
@@ -80,14 +102,17 @@ class LoadSettings(DeviceSettings):
     def build(self, context: BuildContext) -> Load | None:
         """The brake's output, not yet open. None if a person sets the load."""
 
-    @property
-    def operator_prompts(self) -> Mapping[float, str] | None:
-        """None, unless a person sets the load."""
-        return None
 
-    @property
-    def max_slew_percent_per_s(self) -> float:
-        return math.inf
+class ManualLoadSettings(LoadSettings):
+    """Flywheels or a hand-set brake: each change stops the shaft and prompts the operator."""
+
+    driver: Literal["manual"]
+    is_real = False
+    # What to ask for at a given load, in place of "Set the load to N %."
+    prompts: dict[float, str] = Field(default_factory=dict)
+
+    def build(self, context: BuildContext) -> None:
+        return None
 
 
 class BrakeSettings(LoadSettings):
@@ -107,10 +132,6 @@ class BrakeSettings(LoadSettings):
             )
         return self
 
-    @property
-    def max_slew_percent_per_s(self) -> float:
-        return self.slew_percent_per_s
-
     def volts(self, load_percent: float) -> float:
         if not 0 <= load_percent <= 100:
             raise DeviceSetupError(f"the brake cannot give {load_percent:g} %; ask for 0 to 100")
@@ -120,3 +141,6 @@ class BrakeSettings(LoadSettings):
     def percent(self, volts: float) -> float:
         span = self.volts_at_100_percent - self.volts_at_0_percent
         return min(max(100 * (volts - self.volts_at_0_percent) / span, 0.0), 100.0)
+
+
+DRIVERS = [ManualLoadSettings]

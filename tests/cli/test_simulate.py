@@ -4,13 +4,16 @@ import json
 import subprocess
 import sys
 from contextlib import contextmanager
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import yaml
 
+from daq_service.operations.probing import probe
 from daq_service.recording.run import open_run
 from daq_service.simulators.bench import CHANNELS, Bench
+from rigwatch_drivers.ni import probe as ni_probe
 from tests.harness import RIGWATCH, free_port, rigwatch, wait_for
 
 LIMITS = {"vibration_rms_g": 5, "current_rms_a": 8}
@@ -101,6 +104,16 @@ def test_doctor_lists_a_healthy_bench_and_changes_nothing(tmp_path):
     assert devices["cDAQ1Mod1"]["channels"] == [f"cDAQ1Mod1/ai{k}" for k in range(4)]
     assert devices["drive"]["product"].startswith("FC-302")
     assert "Dev1/ao1" in listed and "No fault found" in listed
+
+
+def test_doctor_connects_once_to_a_server_that_several_sections_use(tmp_path, monkeypatch):
+    monkeypatch.setattr(ni_probe, "Connection", connect := Mock(wraps=ni_probe.Connection))
+    second = {"channels": {"torque": {"type": "voltage", "input": "Dev1/ai0"}}}
+    with Bench(sources={"chassis": {}, "usb": second}) as bench:
+        rig = write_rig(tmp_path, bench.sections)
+        bench.inject("ni_stall")
+        (fault,) = probe(rig).faults
+    assert "does not answer" in fault and connect.call_count == 1
 
 
 def test_doctor_does_not_blame_terminal_27_for_a_coast_from_the_bus(tmp_path):

@@ -98,9 +98,10 @@ def inspect_settings(
     in_hz = parameters["0-02"] == 1
     rpm_per_unit = rpm_per_hz if in_hz else 1.0
     scale = ReferenceScale(parameters["3-03"] / 1000 * rpm_per_unit, rpm_per_unit)
+    timeout_s = parameters["8-03"] / 10
     faults = (
         *_broken_rules(parameters, _RULES | _port_rules(parameters, settings)),
-        *_timeout_faults(parameters),
+        *_timeout_faults(timeout_s),
         *_range_faults(parameters, settings.max_speed_rpm, scale, in_hz),
     )
     version = parameters.text("15-43")
@@ -110,7 +111,7 @@ def inspect_settings(
         model=f"{parameters.text('15-40') or 'unnamed drive'} {version}".strip(),
         simulated=version == _SIMULATOR_VERSION,
         faults=faults,
-        timeout_s=parameters["8-03"] / 10,
+        timeout_s=timeout_s,
         ramp_up_rpm_per_s=up,
         ramp_down_rpm_per_s=down,
         disabled_text="the drive is coasting, as when terminal 27 is open (status bit 2)",
@@ -145,8 +146,7 @@ def _broken_rules(parameters: Parameters, rules: dict[str, _Rule]) -> Iterator[s
             yield _fault(number, rule.name, shown, rule.danger, rule.remedy)
 
 
-def _timeout_faults(parameters: Parameters) -> Iterator[str]:
-    timeout_s = parameters["8-03"] / 10
+def _timeout_faults(timeout_s: float) -> Iterator[str]:
     if not SHORTEST_TIMEOUT_S <= timeout_s <= LONGEST_TIMEOUT_S:
         danger = (
             "the motor would run on for that long if this PC failed"

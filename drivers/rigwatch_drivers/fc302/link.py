@@ -2,11 +2,12 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from typing import Any
 
 import serial
 from pymodbus import FramerType, ModbusException
-from pymodbus.client import ModbusSerialClient, ModbusTcpClient
+from pymodbus.client import ModbusBaseSyncClient, ModbusSerialClient, ModbusTcpClient
 from pymodbus.exceptions import ModbusIOException
 from pymodbus.pdu import ModbusPdu, PDUexception
 
@@ -77,11 +78,7 @@ class ModbusLink:
         time.sleep(self.quiet_s)
         unproven = not self.proven
         try:
-            reply = self._ask(
-                lambda client, unit: client.read_holding_registers(
-                    address, count=count, device_id=unit
-                )
-            )
+            reply = self._ask(ModbusBaseSyncClient.read_holding_registers, address, count=count)
         except LostFrameError:
             # A read's reply never equals its request, so this can only be the adapter.
             if not (unproven and self._sent and self._sent in self._heard):
@@ -93,17 +90,13 @@ class ModbusLink:
             self._set_echo(self._sent in self._heard)
         return list(reply.registers)
 
-    def write(self, address: int, values: Sequence[int]) -> None:
+    def write(self, address: int, values: list[int]) -> None:
         """Goes out at once, even while a late reply is awaited: a stop must not wait."""
         if len(values) == 1:
-            reply = self._ask(
-                lambda client, unit: client.write_register(address, values[0], device_id=unit)
-            )
-            matches = list(reply.registers) == list(values)
+            reply = self._ask(ModbusBaseSyncClient.write_register, address, value=values[0])
+            matches = list(reply.registers) == values
         else:
-            reply = self._ask(
-                lambda client, unit: client.write_registers(address, list(values), device_id=unit)
-            )
+            reply = self._ask(ModbusBaseSyncClient.write_registers, address, values=values)
             matches = reply.count == len(values)
         if reply.address != address or not matches:
             raise self._lost("the reply belongs to another request")
@@ -121,15 +114,13 @@ class ModbusLink:
         except LostFrameError:
             raise self._lost("the adapter echoes each request, but the drive is silent") from None
 
-    def _ask(
-        self, request: Callable[[ModbusSerialClient | ModbusTcpClient, int], ModbusPdu]
-    ) -> ModbusPdu:
+    def _ask(self, request: Callable[..., ModbusPdu], address: int, **fields: Any) -> ModbusPdu:
         if self._client is None:
             raise self._error(DeviceError, "the link is closed; open it first")
         self.open()
         self._sent = self._heard = b""
         try:
-            reply = request(self._client, self._settings.address)
+            reply = request(self._client, address, device_id=self._settings.address, **fields)
         except ModbusIOException:
             raise self._lost("the reply was garbled" if self._heard else "no reply") from None
         except (ModbusException, OSError):
@@ -171,27 +162,19 @@ class ModbusLink:
 
     def _make_client(self) -> ModbusSerialClient | ModbusTcpClient:
         settings = self._settings
-        # The library would resend a run word, and a stop would queue behind it.
-        retries = 0
+        shared: dict[str, Any] = {
+            "timeout": settings.reply_timeout_s,
+            "retries": 0,  # the library would resend a run word, and a stop would queue behind it
+            "trace_packet": self._trace,
+        }
         if line := settings.serial:
+            parity = line.parity[0].upper()
             return ModbusSerialClient(
-                line.port,
-                baudrate=line.baud,
-                parity=line.parity[0].upper(),
-                stopbits=line.stop_bits,
-                timeout=settings.reply_timeout_s,
-                retries=retries,
-                trace_packet=self._trace,
+                line.port, baudrate=line.baud, parity=parity, stopbits=line.stop_bits, **shared
             )
         host, port = split_address(settings.place)
-        return ModbusTcpClient(
-            host,
-            port=port,
-            framer=FramerType.RTU if settings.rtu else FramerType.SOCKET,
-            timeout=settings.reply_timeout_s,
-            retries=retries,
-            trace_packet=self._trace,
-        )
+        framer = FramerType.RTU if settings.rtu else FramerType.SOCKET
+        return ModbusTcpClient(host, port=port, framer=framer, **shared)
 
 
 def _why_not_open(line: SerialSettings) -> str:

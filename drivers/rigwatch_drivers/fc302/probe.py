@@ -4,7 +4,7 @@ from contextlib import closing
 
 from serial.tools.list_ports import comports
 
-from rigwatch_drivers.checkup import Checkup, FoundDevice
+from rigwatch_drivers.devices import Checkup, FoundDevice
 from rigwatch_drivers.errors import DeviceError
 from rigwatch_drivers.fc302.drive import Fc302Drive
 from rigwatch_drivers.fc302.link import ModbusLink

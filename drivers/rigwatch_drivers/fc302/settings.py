@@ -6,8 +6,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from rigwatch_drivers.checkup import Checkup
-from rigwatch_drivers.devices import BuildContext, DriveSettings
+from rigwatch_drivers.devices import BuildContext, Checkup, DriveSettings, NamedDevices
 from rigwatch_drivers.protocols import Drive
 from rigwatch_drivers.settings import Address, Section, server_name
 
@@ -70,7 +69,7 @@ class Fc302Settings(ModbusDriveSettings):
         if self.serial:
             list_serial_ports(checkup)
 
-    def probe(self, name: str, checkup: Checkup) -> None:
+    def probe(self, name: str, checkup: Checkup, devices: NamedDevices) -> None:
         from rigwatch_drivers.fc302.probe import probe_drive
 
         probe_drive(self, checkup)

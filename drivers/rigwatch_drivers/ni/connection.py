@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,8 +12,8 @@ import nidaqmx
 from nidaqmx import GrpcSessionOptions, SessionInitializationBehavior
 from nidaqmx.system import Device, PhysicalChannel, System
 
-from rigwatch_drivers.errors import DeviceSetupError
-from rigwatch_drivers.ni.errors import MAY_NEED_RESERVING, code_of, optional
+from rigwatch_drivers.errors import DeviceError, DeviceSetupError
+from rigwatch_drivers.ni.errors import MAY_NEED_RESERVING, code_of, optional, translated
 from rigwatch_drivers.ni.settings import Route
 
 _T = TypeVar("_T")
@@ -147,3 +148,38 @@ class Connection:
         if self._channel is None:
             return None
         return GrpcSessionOptions(self._channel, "", initialization_behavior=behaviour)
+
+
+class Session:
+    """The task of a source or a load. Each `open` makes a new connection."""
+
+    def __init__(self, user: str, route: Route) -> None:
+        self.place = f"{user} at {route.grpc}" if route.grpc else user
+        self._route = route
+        self._connection: Connection | None = None
+        self._worked_before = False
+
+    def open(
+        self, name: str, devices: Iterable[str], set_up: Callable[[Connection, nidaqmx.Task], _T]
+    ) -> _T:
+        self.close()
+        try:
+            with translated(self.place, self._worked_before):
+                self._connection = Connection(self._route)
+                result = self._connection.build(name, devices, partial(set_up, self._connection))
+        except DeviceError:
+            self.close()
+            raise
+        self._worked_before = True
+        return result
+
+    def in_use(self) -> AbstractContextManager[None]:
+        """Surrounds each call on the open task, and translates its errors."""
+        if self._connection is None:
+            raise DeviceError(f"{self.place}: it is closed; open it first")
+        return translated(self.place, worked_before=True)
+
+    def close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            connection.close()

@@ -18,7 +18,7 @@ _IEPE_A = 0.002  # the NI 9234's only current; the library's default is 4 mA
 _RANGE_OF_EVERY_DEVICE_V = 5.0
 
 
-def widest_range_v(connection: Connection, device: str) -> float:
+def _widest_range_v(connection: Connection, device: str) -> float:
     ranges = optional(lambda: connection.device(device).ai_voltage_rngs)
     return float(max(ranges or [_RANGE_OF_EVERY_DEVICE_V]))
 
@@ -34,7 +34,7 @@ class AnalogInput:
         self, connection: Connection, task: nidaqmx.Task, settings: NiChannelSettings
     ) -> None:
         self._settings = settings
-        self._range_v = settings.range_v or widest_range_v(connection, device_of(settings.input))
+        self._range_v = settings.range_v or _widest_range_v(connection, device_of(settings.input))
         if settings.terminal:
             terminal = TERMINALS[settings.terminal]
         elif TerminalConfiguration.RSE in wirings(connection, settings.input):

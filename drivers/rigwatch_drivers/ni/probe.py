@@ -1,11 +1,11 @@
 """Compares a rig file with the NI devices that are there. It makes no task and reserves nothing."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing
 
 from nidaqmx.constants import TerminalConfiguration
 
-from rigwatch_drivers.checkup import Checkup, FoundDevice
+from rigwatch_drivers.devices import Checkup, FoundDevice, NamedDevices
 from rigwatch_drivers.errors import DeviceError
 from rigwatch_drivers.ni.connection import Connection
 from rigwatch_drivers.ni.errors import optional, translated
@@ -22,12 +22,7 @@ from rigwatch_drivers.settings import is_loopback, split_address
 _NI_9234_RATES_HZ = [51_200 / divisor for divisor in range(31, 0, -1)]
 
 
-def probe_ni(
-    route: Route,
-    sources: Mapping[str, NidaqmxSettings],
-    load: NiLoadSettings | None,
-    checkup: Checkup,
-) -> None:
+def probe_ni(route: Route, users: NamedDevices, checkup: Checkup) -> None:
     """Look at one route's devices, and at the sources and the load that use it."""
     place = f"NI at {route.grpc}" if route.grpc else "NI on this computer"
     remote = route.grpc and not is_loopback(split_address(route.grpc)[0])
@@ -39,10 +34,11 @@ def probe_ni(
     try:
         with translated(place), closing(Connection(route)) as connection:
             probe = _Probe(connection, place, checkup)
-            for name, source in sources.items():
-                checkup.faults += [f"source {name}: {text}" for text in probe.source(name, source)]
-            if load:
-                checkup.faults += [f"load: {text}" for text in probe.missing(load.output)]
+            for name, user in users:
+                if isinstance(user, NidaqmxSettings):
+                    checkup.faults += [f"source {name}: {t}" for t in probe.source(name, user)]
+                elif isinstance(user, NiLoadSettings):
+                    checkup.faults += [f"load: {text}" for text in probe.missing(user.output)]
     except DeviceError as error:
         checkup.faults.append(str(error))
 

@@ -7,8 +7,14 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from rigwatch_drivers.block import SourceInfo
-from rigwatch_drivers.checkup import Checkup
-from rigwatch_drivers.devices import BrakeSettings, BuildContext, SourceSettings
+from rigwatch_drivers.devices import (
+    BrakeSettings,
+    BuildContext,
+    Checkup,
+    DeviceSettings,
+    NamedDevices,
+    SourceSettings,
+)
 from rigwatch_drivers.protocols import Load, Source
 from rigwatch_drivers.settings import (
     MAX_CHANNELS,
@@ -70,6 +76,21 @@ class Route(Section):
         return self
 
 
+class NiDeviceSettings(DeviceSettings, Route):
+    def probe(self, name: str, checkup: Checkup, devices: NamedDevices) -> None:
+        """The first device on a route probes all of them, over one connection."""
+        from rigwatch_drivers.ni.probe import probe_ni
+
+        route = (self.grpc, self.tls)
+        users = [
+            (key, device)
+            for key, device in devices
+            if isinstance(device, NiDeviceSettings) and (device.grpc, device.tls) == route
+        ]
+        if users[0][1] is self:
+            probe_ni(self, users, checkup)
+
+
 class NiChannelSettings(ChannelSettings):
     input: InputName
     terminal: Terminal | None = None  # the input's only wiring, or else rse
@@ -81,7 +102,7 @@ class NiChannelSettings(ChannelSettings):
         return self
 
 
-class NidaqmxSettings(SourceSettings, Route):
+class NidaqmxSettings(SourceSettings, NiDeviceSettings):
     driver: Literal["nidaqmx"]
     sample_rate_hz: float = Field(ge=10, le=1_000_000)
     channels: dict[str, NiChannelSettings] = Field(min_length=1, max_length=MAX_CHANNELS)
@@ -117,13 +138,8 @@ class NidaqmxSettings(SourceSettings, Route):
 
         return NidaqmxSource(name, self, at_rest=context.at_rest)
 
-    def probe(self, name: str, checkup: Checkup) -> None:
-        from rigwatch_drivers.ni.probe import probe_ni
 
-        probe_ni(self, {name: self}, None, checkup)
-
-
-class NiLoadSettings(BrakeSettings, Route):
+class NiLoadSettings(BrakeSettings, NiDeviceSettings):
     driver: Literal["nidaqmx"]
     output: OutputName
     # No guess is safe for a real brake: some controllers brake hardest at 0 V.
@@ -138,11 +154,6 @@ class NiLoadSettings(BrakeSettings, Route):
         from rigwatch_drivers.ni.load import NiLoad
 
         return NiLoad(self)
-
-    def probe(self, name: str, checkup: Checkup) -> None:
-        from rigwatch_drivers.ni.probe import probe_ni
-
-        probe_ni(self, {}, self, checkup)
 
 
 DRIVERS = [NidaqmxSettings, NiLoadSettings]

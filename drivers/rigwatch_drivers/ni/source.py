@@ -10,8 +10,8 @@ from nidaqmx.stream_readers import AnalogMultiChannelReader
 
 from rigwatch_drivers.block import Samples, SourceInfo
 from rigwatch_drivers.errors import DeviceError, DeviceSetupError
-from rigwatch_drivers.ni.connection import Connection
-from rigwatch_drivers.ni.errors import READ_TIMED_OUT, optional, translated
+from rigwatch_drivers.ni.connection import Connection, Session
+from rigwatch_drivers.ni.errors import READ_TIMED_OUT, optional
 from rigwatch_drivers.ni.inputs import AnalogInput
 from rigwatch_drivers.ni.offsets import Offsets
 from rigwatch_drivers.ni.settings import NidaqmxSettings, device_of
@@ -31,33 +31,21 @@ class NidaqmxSource:
     ) -> None:
         self._name = name
         self._settings = settings
-        self._place = f"source {name}" + (f" at {settings.grpc}" if settings.grpc else "")
+        self._session = Session(f"source {name}", settings)
         channels = settings.channels.values()
         self._devices = sorted({device_of(channel.input) for channel in channels})
         rows = [row for row, c in enumerate(channels) if c.is_zeroed_at_rest]
         self._offsets = Offsets(rows, at_rest)
         needed_s = _IEPE_SETTLE_S if any(c.is_iepe for c in channels) else _ZEROING_S * bool(rows)
         self._settle_s = needed_s if settings.settle_s is None else settings.settle_s
-        self._connection: Connection | None = None
-        self._worked_before = False
 
     def open(self) -> SourceInfo:
-        self.close()
-        try:
-            with translated(self._place, self._worked_before):
-                self._connection = Connection(self._settings)
-                name = f"{self._name}_{self._devices[0]}"
-                self._info = self._connection.build(name, self._devices, self._start)
-        except DeviceError:
-            self.close()
-            raise
-        self._worked_before = True
+        task_name = f"{self._name}_{self._devices[0]}"
+        self._info = self._session.open(task_name, self._devices, self._start)
         return self._info
 
     def read(self) -> Samples:
-        if self._connection is None:
-            raise DeviceError(f"{self._place}: it is closed; open it first")
-        with translated(self._place, worked_before=True):
+        with self._session.in_use():
             count = self._fill()
             self._count(count)
         # After a short read the channels lie packed at the front, not at the heads of their rows.
@@ -68,13 +56,10 @@ class NidaqmxSource:
         return samples
 
     def close(self) -> None:
-        connection, self._connection = self._connection, None
-        if connection:
-            connection.close()
+        self._session.close()
 
-    def _start(self, task: nidaqmx.Task) -> SourceInfo:
-        settings, connection = self._settings, self._connection
-        assert connection
+    def _start(self, connection: Connection, task: nidaqmx.Task) -> SourceInfo:
+        settings = self._settings
         inputs = [AnalogInput(connection, task, channel) for channel in settings.channels.values()]
         task.timing.cfg_samp_clk_timing(
             settings.sample_rate_hz, sample_mode=AcquisitionType.CONTINUOUS
@@ -85,7 +70,8 @@ class NidaqmxSource:
         top_hz = optional(lambda: task.timing.samp_clk_max_rate)
         if top_hz and rate_hz > 1.001 * top_hz:  # a multiplexed device only warns, and reads wrong
             raise DeviceSetupError(
-                f"{self._place}: these inputs reach at most {top_hz:g} S/s; lower sample_rate_hz"
+                f"{self._session.place}: these inputs reach at most {top_hz:g} S/s; "
+                "lower sample_rate_hz"
             )
         block = max(round(rate_hz * _BLOCK_S), 1)
         self._stream = task.in_stream
@@ -117,7 +103,7 @@ class NidaqmxSource:
             if error.error_code != READ_TIMED_OUT or not (count or patient):
                 raise
         if not (count or patient):
-            raise DeviceError(f"{self._place}: reads return no samples; check the device")
+            raise DeviceError(f"{self._session.place}: reads return no samples; check the device")
         return int(count or self._fill(patient=False))
 
     def _count(self, count: int) -> None:
@@ -128,6 +114,6 @@ class NidaqmxSource:
             position = optional(lambda: self._stream.curr_read_pos)
             if position and position != self._position:
                 raise DeviceError(
-                    f"{self._place}: another client reads this task, so samples of the last "
-                    "second are missing; run one rigwatch for each rig"
+                    f"{self._session.place}: another client reads this task, so samples of the "
+                    "last second are missing; run one rigwatch for each rig"
                 )
