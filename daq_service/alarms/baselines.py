@@ -96,13 +96,10 @@ def operating_points(samples: Iterable[Value]) -> list[BaselinePoint]:
     for (speed_cell, load_cell), members in cells.items():
         if len(members) >= FEWEST_WINDOWS:
             *_, speeds, loads, values = np.array(members, float).T
-            points.append(
-                BaselinePoint(
-                    None if speed_cell is None else float(speeds.mean()),
-                    None if load_cell is None else float(loads.mean()),
-                    *np.quantile(values, HEALTHY_RANGE).tolist(),
-                )
-            )
+            speed_rpm = None if speed_cell is None else float(speeds.mean())
+            load_percent = None if load_cell is None else float(loads.mean())
+            low, high = np.quantile(values, HEALTHY_RANGE).tolist()
+            points.append(BaselinePoint(speed_rpm, load_percent, low, high))
     return points
 
 

@@ -16,13 +16,10 @@ from difflib import get_close_matches
 from daq_service.alarms.baselines import Baselines
 from daq_service.alarms.level_detector import Level, LevelDetector
 from daq_service.alarms.readings import Reading, applies, covers, describe, quantities, read
-from daq_service.alarms.states import RANK, ActiveAlarm, AlarmKey, AlarmStates, Notice
-from daq_service.recording.annotations import AlarmChange
+from daq_service.alarms.states import RANK, AlarmKey, AlarmStates, Notice
 from daq_service.scoring.results import Row
 from daq_service.settings.alarms import DEFAULT_RULES, STATES, Action, AlarmSettings, Rule
 from rigwatch_models.names import model_name
-
-__all__ = ["Alarms", "Notice"]
 
 Series = tuple[str, str]  # channel and model
 
@@ -43,7 +40,7 @@ class Alarms:
     """Not thread-safe."""
 
     def __init__(self, settings: AlarmSettings, baselines: Baselines | None = None) -> None:
-        self._states = AlarmStates()
+        self.states = AlarmStates()
         self._heard: set[Series] = set()  # since the last tick
         self._heard_s: dict[Series, float] = {}
         self._rules: dict[str, Rule] = {}
@@ -64,20 +61,10 @@ class Alarms:
         self._configured_s: float | None = None
         return [
             notice
-            for key in self._states.held_keys()
+            for key in self.states.held_keys()
             if before.get(key[0]) != self._rules.get(key[0])
-            for notice in self._states.clear(key, time_ns, "its rule has changed")
+            for notice in self.states.clear(key, time_ns, "its rule has changed")
         ]
-
-    def restore(self, changes: Iterable[AlarmChange]) -> None:
-        self._states.restore(changes)
-
-    def active(self) -> tuple[ActiveAlarm, ...]:
-        return self._states.active()
-
-    def acknowledge(self, alarm_id: str | None, time_ns: int) -> list[Notice]:
-        """None acknowledges them all."""
-        return self._states.acknowledge(alarm_id, time_ns)
 
     def external(
         self, name: str, text: str | None, time_ns: int, run_id: str, level: Level = "alarm"
@@ -121,8 +108,8 @@ class Alarms:
         if self._configured_s is None:
             self._configured_s = now_s
         if now_s - self._configured_s > ORPHAN_S:
-            for key in set(self._states.held_keys()) - self._watched:
-                notices += self._states.clear(key, time_ns, "it is no longer watched")
+            for key in set(self.states.held_keys()) - self._watched:
+                notices += self.states.clear(key, time_ns, "it is no longer watched")
         return notices
 
     def _readings(self, row: Row) -> list[tuple[str, Rule, Reading]]:
@@ -157,7 +144,6 @@ class Alarms:
             if is_open:
                 detector = detectors[row.model] = LevelDetector(rule, row.run_id)
         actions = [action for action in rule.actions if is_open or action != "stop"]
-        held = self._states.holding(key)
         overtaken = not is_open and any(other.run_id != row.run_id for other in detectors.values())
         if detector is None or row.first_sample <= detector.last_sample or overtaken:
             return self._judge_late(key, rule, row, reading, actions)
@@ -169,21 +155,18 @@ class Alarms:
             (lv for lv in _LEVELS if any(d.reached(lv) is not False for d in current)), None
         )
         if possible is None:
-            return self._states.clear(key, row.time_ns, actions=actions)
-        if certain is None or (
-            held
-            and held.run_id == row.run_id
-            and RANK[certain] < RANK[held.level] <= RANK[possible]
-        ):
+            return self.states.clear(key, row.time_ns, actions=actions)
+        held = self.states.level(key, row.run_id)
+        if certain is None or RANK[certain] < RANK[held] <= RANK[possible]:
             return []
         if detector.reached(certain):
             text = describe(rule, row, reading, rule.thresholds[certain])
-        elif held and held.run_id == row.run_id:  # it is another monitor that holds this level
+        elif held:  # it is another monitor that holds this level
             text = f"{row.channel}: back at the warning level of rule {key[0]}"
         else:
             return []
         when = row.run_id, row.time_ns
-        return self._states.raise_(key, certain, text, when, actions, _value(rule, reading))
+        return self.states.raise_(key, certain, text, when, actions, _value(rule, reading))
 
     def _judge_late(
         self, key: AlarmKey, rule: Rule, row: Row, reading: Reading, actions: list[Action]
@@ -197,14 +180,13 @@ class Alarms:
         if not detector.feed(row, reading.value):
             return []
         level = next((level for level in _LEVELS if detector.reached(level)), None)
-        held = self._states.holding(key)
-        known = held.level if held and held.run_id == row.run_id else None
+        known = self.states.level(key, row.run_id)
         if level is None or RANK[level] <= max(RANK[known], RANK[late.reported.get(key)]):
             return []
         late.reported[key] = level
         text = f"{describe(rule, row, reading, rule.thresholds[level])}; scored late"
         # It goes into the history in any case, but does not displace an alarm that holds now.
-        states = AlarmStates() if held else self._states
+        states = AlarmStates() if self.states.holding(key) else self.states
         when = row.run_id, row.time_ns
         raised = states.raise_(key, level, text, when, actions, _value(rule, reading))
         return raised + states.clear(key, row.time_ns)
@@ -218,12 +200,12 @@ class Alarms:
         actions: tuple[Action, ...],
     ) -> list[Notice]:
         self._watched.add(key)
-        held = self._states.holding(key)
+        held = self.states.holding(key)
         if text is None:
-            return self._states.clear(key, when[1], actions=actions)
+            return self.states.clear(key, when[1], actions=actions)
         if held and held.level == level and "stop" not in actions:
             return []  # only an alarm that stops the rig is raised again in a new run
-        return self._states.raise_(key, level, text, when, actions)
+        return self.states.raise_(key, level, text, when, actions)
 
     def _silence(self, rule: Rule, now_s: float, expected: Mapping[Series, float]) -> str | None:
         silent = [

@@ -121,16 +121,10 @@ class _Outbox:
         lines = [f"{utc_text(c.time_ns)[:19]} UTC {c.level} {c.change}: {c.text}" for c in changes]
         if left_out:
             lines.append(f"and {left_out} more; see the dashboard")
-        return bool(
-            self._service.notify(
-                title=f"{self._rig_name}: {worst.level} {worst.change}",
-                body="\n".join(lines),
-                body_format=NotifyFormat.TEXT,
-                notify_type=(NotifyType.SUCCESS, NotifyType.WARNING, NotifyType.FAILURE)[
-                    _urgency(worst)
-                ],
-            )
-        )
+        kind = (NotifyType.SUCCESS, NotifyType.WARNING, NotifyType.FAILURE)[_urgency(worst)]
+        title, body = f"{self._rig_name}: {worst.level} {worst.change}", "\n".join(lines)
+        sent = self._service.notify(body, title, notify_type=kind, body_format=NotifyFormat.TEXT)
+        return bool(sent)
 
 
 def _urgency(change: AlarmChange) -> int:

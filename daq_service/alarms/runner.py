@@ -7,12 +7,11 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from daq_service.alarms.baselines import learn_baselines
-from daq_service.alarms.engine import Alarms, Notice
+from daq_service.alarms.engine import Alarms
 from daq_service.alarms.notify import Notifier
-from daq_service.alarms.states import ActiveAlarm
+from daq_service.alarms.states import ActiveAlarm, Notice
 from daq_service.control.messages import Order
-from daq_service.pipeline.database_writer import DatabaseWriter
-from daq_service.pipeline.run_folder_writer import RunFolderWriter
+from daq_service.pipeline.pipeline import Pipeline
 from daq_service.recording.annotations import Kept, append_annotation
 from daq_service.scoring.results import Row
 from daq_service.settings.alarms import AlarmSettings
@@ -27,17 +26,12 @@ class AlarmRunner:
     """Thread-safe. After it is made, nothing here waits for the disk or the database."""
 
     def __init__(
-        self,
-        rig: Rig,
-        store: Store,
-        folder_writer: RunFolderWriter,
-        database_writer: DatabaseWriter,
-        order: Callable[[Order], object],
+        self, rig: Rig, store: Store, pipeline: Pipeline, order: Callable[[Order], object]
     ) -> None:
         self._rig = rig
         self._store = store
-        self._folder_writer = folder_writer
-        self._database_writer = database_writer
+        self._folder_writer = pipeline.folder_writer
+        self._database_writer = pipeline.database_writer
         self._order = order
         self._lock = threading.Lock()
         self._alarms = Alarms(rig.alarms, learn_baselines(store, rig.alarms))
@@ -45,7 +39,7 @@ class AlarmRunner:
 
     def restore(self) -> None:
         """Restore the alarms that were open when the service last ended."""
-        self._alarms.restore(History(self._store).open_alarms(self._rig.name))
+        self._alarms.states.restore(History(self._store).open_alarms(self._rig.name))
 
     def configure(self, settings: AlarmSettings) -> None:
         """Raises, and changes nothing, if the settings cannot be used."""
@@ -58,7 +52,7 @@ class AlarmRunner:
 
     def active(self) -> tuple[ActiveAlarm, ...]:
         with self._lock:
-            return self._alarms.active()
+            return self._alarms.states.active()
 
     def observe(self, rows: list[Row], open_run_id: str | None) -> None:
         with self._lock:
@@ -78,7 +72,7 @@ class AlarmRunner:
 
     def acknowledge(self, alarm_id: str | None) -> int:
         with self._lock:
-            notices = self._alarms.acknowledge(alarm_id, time.time_ns())
+            notices = self._alarms.states.acknowledge(alarm_id, time.time_ns())
             self._act(notices)
         return len(notices)
 

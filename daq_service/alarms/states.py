@@ -49,6 +49,11 @@ class AlarmStates:
         alarm = self._alarms.get(key)
         return alarm.raised if alarm and not alarm.cleared else None
 
+    def level(self, key: AlarmKey, run_id: str) -> Level | None:
+        """Of the alarm that holds now, if this run raised it."""
+        held = self.holding(key)
+        return held.level if held and held.run_id == run_id else None
+
     def held_keys(self) -> list[AlarmKey]:
         return [key for key, alarm in self._alarms.items() if not alarm.cleared]
 
@@ -90,6 +95,7 @@ class AlarmStates:
         return [self._enter(change, set(actions) & {"notify"})]
 
     def acknowledge(self, alarm_id: str | None, time_ns: int) -> list[Notice]:
+        """None acknowledges them all."""
         return [
             self._enter(
                 replace(raised, time_ns=max(time_ns, raised.time_ns), change="acknowledged")

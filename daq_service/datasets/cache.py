@@ -20,10 +20,10 @@ MAX_BYTES = 20 * 2**30
 IN_USE_S = 24 * 3600  # what was used this recently may belong to a training under way
 
 
-def cache_folder() -> Path:
+def _folder() -> Path:
     if chosen := os.environ.get("RIGWATCH_CACHE"):
-        return Path(chosen).absolute()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rigwatch"
+        return Path(chosen).absolute() / "features"
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rigwatch/features"
 
 
 @cache
@@ -46,7 +46,7 @@ def stamp(path: Path) -> str:
 def cached(key: object, fill: Callable[[BinaryIO], dict[str, Any]]) -> tuple[Path, dict[str, Any]]:
     """The file that `fill` writes and the facts it returns; it runs only if `key` is new."""
     name = hashlib.sha256(repr((_code_version(), key)).encode()).hexdigest()[:32]
-    data = cache_folder() / "features" / f"{name}.f32"
+    data = _folder() / f"{name}.f32"
     description = data.with_suffix(".json")
     with suppress(OSError, ValueError):
         size, facts = json.loads(description.read_bytes())
@@ -65,7 +65,7 @@ def cached(key: object, fill: Callable[[BinaryIO], dict[str, Any]]) -> tuple[Pat
 def trim_cache() -> None:
     """Delete the entries unused for longest, down to the limit."""
     with suppress(FileNotFoundError):  # another process is trimming too
-        entries = [(path.stat(), path) for path in (cache_folder() / "features").glob("*.f32")]
+        entries = [(path.stat(), path) for path in _folder().glob("*.f32")]
         excess = sum(stat.st_size for stat, _ in entries) - MAX_BYTES
         for stat, path in sorted(entries, key=lambda entry: entry[0].st_mtime):
             if excess <= 0 or stat.st_mtime > time.time() - IN_USE_S:

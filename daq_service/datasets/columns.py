@@ -3,8 +3,9 @@
 import re
 
 import numpy as np
+from numpy.typing import NDArray
 
-from daq_service.datasets.request import DatasetRequest, numbers
+from daq_service.datasets.request import DatasetRequest, numbers, selected
 from daq_service.errors import InputError
 from daq_service.formats.delimited import Table
 from daq_service.formats.delimited.cells import is_number
@@ -15,17 +16,8 @@ from rigwatch_models.training.examples import Examples, FeatureStore, known_colu
 from rigwatch_models.training.splits import codes
 
 MAX_LABEL = 200
-NUMBERS = (
-    "severity",
-    "rpm",
-    "measured_rpm",
-    "speed_rpm",
-    "load_percent",
-    "sample_rate_hz",
-    "scale",
-    "start_s",
-    "end_s",
-)
+_CONDITIONS = ("rpm", "measured_rpm", "speed_rpm", "load_percent")
+NUMBERS = ("severity", *_CONDITIONS, "sample_rate_hz", "scale", "start_s", "end_s")
 KNOWN = (*NUMBERS, "file", "label", "channel", "unit", "family", "fault_type", "severity_unit")
 _SEVERITY = re.compile(r"severity[\s_]*[(\[](.{1,20})[)\]]", re.IGNORECASE)
 
@@ -71,13 +63,19 @@ def label_column(table: Table, request: DatasetRequest) -> str:
         ) from None
 
 
-def check_labels(table: Table, labels: Texts, rows: list[int], request: DatasetRequest) -> None:
-    for row in rows:
-        if not (labels[row] or request.unlabelled):
-            raise InputError(
-                f"{table.path}:{table.lines[row]}: the label is empty; "
-                "correct it, or leave the row out with --where"
-            )
+def chosen_rows(
+    table: Table, names: list[str], request: DatasetRequest
+) -> tuple[NDArray[np.intp], Texts, dict[str, Texts]]:
+    """The rows that `where` selects, with their labels and their cells in the named columns."""
+    columns = text_columns(table, names)
+    (labels,) = text_columns(table, [label_column(table, request)]).values()
+    rows = selected(columns, request.where, str(table.path)).nonzero()[0]
+    if len(blank := rows[labels[rows] == ""]) and not request.unlabelled:
+        raise InputError(
+            f"{table.path}:{table.lines[blank[0]]}: the label is empty; "
+            "correct it, or leave the row out with --where"
+        )
+    return rows, labels[rows], {name: values[rows] for name, values in columns.items()}
 
 
 def described_by(

@@ -80,9 +80,7 @@ def _sort(paths: Sequence[Path], request: DatasetRequest) -> tuple[list[Path], l
 
 def _is_manifest(table: Table, request: DatasetRequest) -> bool:
     """A feature table may have a `file` column too, to say which rows belong together."""
-    if (name := table.find("file")) is None:
-        return False
-    if request.front_end == "table":
+    if (name := table.find("file")) is None or request.front_end == "table":
         return False
     return request.label is None or any(listed_file(table, c).exists() for c in table.text(name))
 

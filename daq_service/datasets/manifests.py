@@ -5,8 +5,8 @@ from dataclasses import replace
 from math import inf, isnan
 from pathlib import Path
 
-from daq_service.datasets.columns import check_labels, label_column, text_columns
-from daq_service.datasets.request import DatasetRequest, number, selected
+from daq_service.datasets.columns import chosen_rows
+from daq_service.datasets.request import DatasetRequest, number
 from daq_service.datasets.spans import LabelledSpan
 from daq_service.errors import InputError
 from daq_service.formats.delimited import Table
@@ -22,16 +22,12 @@ def listed_file(table: Table, cell: str) -> Path:
 
 def manifest_spans(table: Table, request: DatasetRequest, inputs: int | None) -> list[LabelledSpan]:
     """`inputs` counts a given model's inputs."""
-    columns = text_columns(table, list(table.names))
-    (labels,) = text_columns(table, [label_column(table, request)]).values()
-    rows = selected(columns, request.where, str(table.path)).nonzero()[0].tolist()
-    check_labels(table, labels, rows, request)
-    cells = {name: values.tolist() for name, values in columns.items()}
+    rows, labels, columns = chosen_rows(table, list(table.names), request)
     spans = [
-        _span(table, row, str(labels[row]), {name: cells[name][row] for name in cells}, request)
-        for row in rows
+        _span(table, row, str(labels[at]), {k: str(v[at]) for k, v in columns.items()}, request)
+        for at, row in enumerate(rows.tolist())
     ]
-    return _like_their_runs(spans, request, inputs) if cells.keys() >= _EXPORTED else spans
+    return _like_their_runs(spans, request, inputs) if columns.keys() >= _EXPORTED else spans
 
 
 def _like_their_runs(

@@ -1,10 +1,8 @@
 """How to read a data set, and which part of it."""
 
-import operator
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,12 +14,7 @@ from rigwatch_models.diagnostics.machine import Machine
 from rigwatch_models.training.examples import known_column
 
 _CONDITION = re.compile(r"\s*([^<>=!]+?)\s*(<=|>=|!=|==?|<|>)\s*(.*?)\s*", re.DOTALL)
-_ORDERS: dict[str, Callable[[float, float], bool]] = {
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
+_ORDERS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
 
 
 @dataclass(frozen=True)
@@ -66,7 +59,6 @@ def numbers(texts: Texts) -> NDArray[np.float64]:
     return np.array([number(text) for text in distinct.tolist()], float)[which]
 
 
-@cache
 def parse_condition(condition: str) -> tuple[str, str, str]:
     if not (match := _CONDITION.fullmatch(condition)):
         raise InputError(f"--where {condition}: write COLUMN=VALUE, COLUMN=A,B or COLUMN<NUMBER")
@@ -83,7 +75,7 @@ def selected(columns: Mapping[str, Texts], where: tuple[str, ...], name: str) ->
         if sign in _ORDERS:
             if np.isnan(number(wanted)):
                 raise InputError(f"--where {condition}: {sign} needs a number on its right")
-            chosen &= _ORDERS[sign](values, number(wanted))  # type: ignore[arg-type]
+            chosen &= _ORDERS[sign](values, number(wanted))
             continue
         listed = [wanted] if wanted in texts else [each.strip() for each in wanted.split(",")]
         matches = {each: (texts == each) | (values == number(each)) for each in listed}

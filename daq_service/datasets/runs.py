@@ -85,10 +85,8 @@ def _steps(
         columns = {name: _text(value) for name, value in stated.items()}
         name = f"{run.name} step {step.step}" + (f" repeat {step.repeat}" if step.repeat else "")
         first, end = ranges[step]
-        span = first / rate, end / rate
-        spans.append(
-            LabelledSpan(name, run.path, read, columns["label"], columns, *span, each_channel)
-        )
+        label, seconds = columns["label"], (first / rate, end / rate)
+        spans.append(LabelledSpan(name, run.path, read, label, columns, *seconds, each_channel))
     return spans
 
 

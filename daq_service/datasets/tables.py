@@ -7,13 +7,12 @@ import numpy as np
 
 from daq_service.datasets.columns import (
     KNOWN,
-    check_labels,
+    chosen_rows,
     described_by,
     label_column,
     severity_heading,
-    text_columns,
 )
-from daq_service.datasets.request import DatasetRequest, parse_condition, selected
+from daq_service.datasets.request import DatasetRequest, parse_condition
 from daq_service.errors import InputError
 from daq_service.formats.delimited import Table
 from rigwatch_models.arrays import Floats, Texts
@@ -89,10 +88,7 @@ def _read(
             f"{table.path}: the feature {names[found.index('')]!r} is missing; add that column"
         )
     used = set(found)
-    columns = text_columns(table, [name for name in table.names if name not in used])
-    (labels,) = text_columns(table, [label_column(table, request)]).values()
-    rows = selected(columns, request.where, str(table.path)).nonzero()[0]
-    check_labels(table, labels, rows.tolist(), request)
+    rows, labels, columns = chosen_rows(table, [n for n in table.names if n not in used], request)
     with np.errstate(over="ignore"):
         features = np.array([table.numbers(name, blank_ok=True) for name in found], np.float32)
     features = np.ascontiguousarray(features.T[rows])
@@ -102,4 +98,4 @@ def _read(
             f"{table.path}:{table.lines[rows[row]]}: {found[column]} is empty or too large; "
             "fill it in, remove the row, or leave the column out with --ignore"
         )
-    return features, labels[rows], {name: values[rows] for name, values in columns.items()}
+    return features, labels, columns

@@ -4,6 +4,7 @@ import logging
 import queue
 import threading
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 from daq_service.errors import InputError
 from daq_service.pipeline.backlog import Backlog, RunBacklog, TaskSpan
@@ -15,7 +16,8 @@ from daq_service.recording.run import Run, open_run
 from daq_service.scoring.attachments import attach, attached_tasks
 from daq_service.scoring.slicing import Slicer
 from daq_service.scoring.tasks import Task, builtin_tasks
-from daq_service.store.database import Store, StoreError
+from daq_service.store.database import Store
+from daq_service.store.link import StoreError
 from rigwatch_drivers.block import SourceInfo
 from rigwatch_models.errors import ModelError
 
@@ -27,23 +29,16 @@ BATCH_BYTES = 1 << 20  # a live window waits for at most one such job
 BATCHES_PER_TURN = 32  # then the next task reads the same part, while the system still caches it
 
 
+@dataclass(eq=False)
 class CatchUp:
-    def __init__(
-        self,
-        store: Store,
-        backlog: Backlog,
-        folder_writer: RunFolderWriter,
-        database_writer: DatabaseWriter,
-        dispatcher: Dispatcher,
-    ) -> None:
-        self.failures: dict[str, str] = {}  # by run: why it cannot be finished
-        self._store = store
-        self._backlog = backlog
-        self._folder_writer = folder_writer
-        self._database_writer = database_writer
-        self._dispatcher = dispatcher
-        self._opened: dict[str, Run] = {}
-        self._leaving = threading.Event()
+    store: Store
+    backlog: Backlog
+    folder_writer: RunFolderWriter
+    database_writer: DatabaseWriter
+    dispatcher: Dispatcher
+    failures: dict[str, str] = field(default_factory=dict)  # by run: why it cannot be finished
+    _opened: dict[str, Run] = field(default_factory=dict)
+    _leaving: threading.Event = field(default_factory=threading.Event)
 
     def stop(self) -> None:
         self._leaving.set()
@@ -52,11 +47,11 @@ class CatchUp:
         while not self._leaving.is_set():
             run = None
             try:
-                for run in self._backlog.runs():
+                for run in self.backlog.runs():
                     self._advance(run)
                 run = None
                 self.index_deleted_samples()
-                if self._database_writer.has_room and (span := self._backlog.next_unclaimed()):
+                if self.database_writer.has_room and (span := self.backlog.next_unclaimed()):
                     run = span.owner.run
                     self._read_back(span)
                 else:
@@ -67,11 +62,11 @@ class CatchUp:
                 self._retry_or_give_up(run, error)
 
     def index_deleted_samples(self) -> None:
-        shrunk = self._folder_writer.shrunk
+        shrunk = self.folder_writer.shrunk
         for path in list(shrunk):
             shrunk.discard(path)
             try:
-                self._store.index_edits(self._opened.get(path.name) or open_run(path))
+                self.store.index_edits(self._opened.get(path.name) or open_run(path))
             except StoreError:
                 shrunk.add(path)
                 raise
@@ -86,7 +81,7 @@ class CatchUp:
             self._leaving.wait(RETRY_S)
 
     def _forget(self, run: RunBacklog) -> None:
-        self._backlog.forget(run)
+        self.backlog.forget(run)
         self._opened.pop(run.run_id, None)
 
     def _open(self, run: RunBacklog) -> Run:
@@ -95,14 +90,14 @@ class CatchUp:
         return self._opened[run.run_id]
 
     def _advance(self, run: RunBacklog) -> None:
-        if run.recording or not self._folder_writer.idle:
+        if run.recording or not self.folder_writer.idle:
             return
         if not run.final and not self._open(run).live:
             self._finalise(run, self._open(run))
-        if run.final and not self._backlog.has_pending(run):
-            self._store.index_run(self._open(run))
-            self._store.finish_run(run.run_id)
-            self._backlog.finished.add(run.run_id)
+        if run.final and not self.backlog.has_pending(run):
+            self.store.index_run(self._open(run))
+            self.store.finish_run(run.run_id)
+            self.backlog.finished.add(run.run_id)
             self._forget(run)
 
     def _finalise(self, run: RunBacklog, recorded: Run) -> None:
@@ -111,12 +106,12 @@ class CatchUp:
             self._attach_missing(recorded, info)
             run.reached[name] = max(run.reached.get(name, 0), recorded.extent(name)[1])
         unknown = [pair for pair in attached_tasks(run.path) if pair[0].key not in run.tasks]
-        scored = self._store.scored(run.run_id) if unknown else {}
+        scored = self.store.scored(run.run_id) if unknown else {}
         for task, starts in unknown:
             for span in scored.get(task.key, ()):
                 starts.remove(*span)
             if any(starts.within(0, run.reached.get(task.source, 0))):
-                self._backlog.add_task(run, task, starts)
+                self.backlog.add_task(run, task, starts)
         run.final = True
 
     def _attach_missing(self, run: Run, info: SourceInfo) -> None:
@@ -125,7 +120,7 @@ class CatchUp:
         if _indicated(known) >= _indicated(builtin_tasks(info, None, None)):
             return
         try:
-            planned = self._dispatcher.planner.tasks(run.header, info)
+            planned = self.dispatcher.planner.tasks(run.header, info)
         except InputError as error:
             log.warning("run %s gets indicators only: %s", run.name, error)
             planned = builtin_tasks(info, None, None)
@@ -147,10 +142,10 @@ class CatchUp:
         self._submit(PendingBatch(owner, slicer.take(end), live=False))
 
     def _submit(self, pending: PendingBatch) -> None:
-        self._backlog.claim(pending.span)
+        self.backlog.claim(pending.span)
         while not self._leaving.is_set():
             with suppress(queue.Full):
-                self._dispatcher.from_disk.put(pending, timeout=RETRY_S / 5)
+                self.dispatcher.from_disk.put(pending, timeout=RETRY_S / 5)
                 return
 
 

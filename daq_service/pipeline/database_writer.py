@@ -9,14 +9,14 @@ from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
 
-from daq_service.acquisition.protocol import FeedRecord
 from daq_service.errors import InputError
 from daq_service.pipeline.backlog import Backlog
 from daq_service.pipeline.workers import ScoredBatch
-from daq_service.recording.annotations import AlarmChange
 from daq_service.recording.run import open_run
 from daq_service.scoring.results import Row, Scored
-from daq_service.store.database import Store, StoreError
+from daq_service.store.database import Store
+from daq_service.store.link import StoreError
+from daq_service.store.record_rows import Storable
 from rigwatch_models.monitor import MonitorKind
 
 log = logging.getLogger(__name__)
@@ -50,9 +50,7 @@ class DatabaseWriter:
         self._runs_dir = runs_dir
         self._listeners = listeners
         self._batches: deque[ScoredBatch] = deque()
-        self._records: deque[tuple[str, FeedRecord | AlarmChange]] = deque(
-            maxlen=MAX_WAITING_RECORDS
-        )
+        self._records: deque[tuple[str, Storable]] = deque(maxlen=MAX_WAITING_RECORDS)
         self._rows_taken = self._rows_done = 0
         self._indexed: set[str] = set()
         self._wake = threading.Event()
@@ -70,7 +68,7 @@ class DatabaseWriter:
         self._batches.append(batch)
         self._wake.set()
 
-    def note(self, run_id: str, record: FeedRecord | AlarmChange) -> None:
+    def note(self, run_id: str, record: Storable) -> None:
         """The record is written within about RETRY_S."""
         self._records.append((run_id, record))
 
@@ -106,23 +104,20 @@ class DatabaseWriter:
             self._wake.wait(RETRY_S)
 
     def _write_rows(self, batches: list[ScoredBatch]) -> None:
-        spans = [batch.pending.span for batch in batches]
+        spans = [
+            Scored(span.owner.run.run_id, span.owner.task.key, span.first_sample, span.end_sample)
+            for span in (batch.span for batch in batches)
+        ]
         rows = tuple(row for batch in batches for row in batch.rows)
-        self._index(span.owner.run.run_id for span in spans)
-        self._store.write(
-            rows,
-            [
-                Scored(s.owner.run.run_id, s.owner.task.key, s.first_sample, s.end_sample)
-                for s in spans
-            ],
-        )
+        self._index(span.run_id for span in spans)
+        self._store.write(rows, spans)
         now = time.monotonic()
         self.rows_written += len(rows)
         if rows:
             self._tell_listeners(rows)
         for batch in batches:
-            self._backlog.remove(batch.pending.span)
-            if (read_monotonic := batch.pending.read_monotonic) is not None:
+            self._backlog.remove(batch.span)
+            if (read_monotonic := batch.read_monotonic) is not None:
                 self.latencies_s.extend((row.kind, now - read_monotonic) for row in batch.rows)
 
     def _tell_listeners(self, rows: Sequence[Row]) -> None:
@@ -160,4 +155,4 @@ class DatabaseWriter:
 
     def _give_back(self, batches: list[ScoredBatch]) -> None:
         for batch in batches:
-            self._backlog.give_back(batch.pending.span)
+            self._backlog.give_back(batch.span)

@@ -79,7 +79,7 @@ class Dispatcher:
         self.workers.close()
         self._sockets.close()
 
-    def acquisition_ended(self) -> Future[object]:
+    def acquisition_ended(self) -> None:
         """Read the last messages of the acquisition process, and close its run."""
 
         def close() -> None:
@@ -87,9 +87,9 @@ class Dispatcher:
                 self._read_feed()
             self._close_run()
 
-        return self._call(close)
+        self._call(close)
 
-    def replan(self, planner: Planner) -> Future[object]:
+    def replan(self, planner: Planner) -> None:
         """Switch to other monitors at the latest block. They must suit every open source."""
 
         def switch() -> None:
@@ -99,7 +99,7 @@ class Dispatcher:
                 for info in list(live.sources.values()):
                     live.plan(info, planner)
 
-        return self._call(switch)
+        self._call(switch)
 
     def run(self, check_alarms: AlarmCheck | None) -> None:
         poller = zmq.Poller()
@@ -120,10 +120,11 @@ class Dispatcher:
                 self._deliver(check_alarms)
                 self.looped_monotonic = time.monotonic()
 
-    def _call(self, action: Callable[[], object]) -> Future[object]:
+    def _call(self, action: Callable[[], object]) -> None:
+        """Do it on the dispatcher's thread, and wait until it is done."""
         done: Future[object] = Future()
         self._calls.put(lambda: done.set_result(action()))
-        return done
+        done.result()
 
     def _read_feed(self) -> None:
         for header, *frames in waiting(self._feed, FEED_QUEUE):
@@ -139,7 +140,7 @@ class Dispatcher:
             else:
                 self._database_writer.note(message.run_id, message.entry)
                 if isinstance(message.entry, Gap) and message.entry.end_sample is None:
-                    live.gaps[message.entry.source] = live.gaps.get(message.entry.source, 0) + 1
+                    live.gaps[message.entry.source] += 1
                 elif isinstance(message.entry, RunEnd):
                     self._close_run()
         if self.live:

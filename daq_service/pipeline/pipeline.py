@@ -21,7 +21,8 @@ from daq_service.recording.retention import Retention
 from daq_service.recording.run import list_runs
 from daq_service.scoring.planning import Planner
 from daq_service.settings.rig import Rig
-from daq_service.store.database import Store, StoreError
+from daq_service.store.database import Store
+from daq_service.store.link import StoreError
 
 SAMPLES_PER_S_PER_WORKER = 1e6  # about half of what one core scores with the default models
 MAX_BATCH_WORKERS = 8  # more than one dispatcher can feed
@@ -82,6 +83,7 @@ class Pipeline:
             store, backlog, self.folder_writer, self.database_writer, self._dispatcher
         )
         self.recent = self._dispatcher.recent
+        self.replan = self._dispatcher.replan
         self.feed_endpoint = self._dispatcher.feed_endpoint
         self._threads: list[tuple[Callable[[], None], Thread]] = []
 
@@ -106,16 +108,13 @@ class Pipeline:
             self._adopt(path)
 
     def acquisition_ended(self, last_run_id: str | None) -> None:
-        self._dispatcher.acquisition_ended().result()
+        self._dispatcher.acquisition_ended()
         if last_run_id:  # it may have ended before any of its blocks reached the dispatcher
             self._adopt(self._runs_dir / last_run_id)
 
     @property
     def planner(self) -> Planner:
         return self._dispatcher.planner
-
-    def replan(self, planner: Planner) -> None:
-        self._dispatcher.replan(planner).result()
 
     def status(self) -> PipelineStatus:
         dispatcher, live = self._dispatcher, self._dispatcher.live

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import deque
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import count
 
 from daq_service.pipeline.backlog import TaskBacklog, TaskSpan
@@ -45,15 +45,16 @@ class PendingBatch:
 
     def scored(self) -> "ScoredBatch":
         results = [self.results[index] for index in range(len(self.batch.samples))]
-        # Thousands of rows may wait for the database, and their samples would fill the memory.
-        emptied = replace(self.batch, samples=self.batch.samples[:0].copy())
         rows = self.batch.rows(self.owner.run.run_id, results)
-        return ScoredBatch(replace(self, batch=emptied), rows)
+        return ScoredBatch(self.span, self.read_monotonic, rows)
 
 
 @dataclass(frozen=True, slots=True)
 class ScoredBatch:
-    pending: PendingBatch  # without its samples
+    """It has no samples: thousands of rows may wait for the database, and would fill the memory."""
+
+    span: TaskSpan
+    read_monotonic: float | None
     rows: list[Row]
 
 
@@ -136,11 +137,8 @@ class Workers:
     def _start_workers(self) -> None:
         while len(self._workers) < self._size:
             name = f"worker-{next(self._numbers)}"
-            child = Child(
-                "daq_service.scoring.worker",
-                WORKER_LAUNCHES.encode(WorkerLaunch(self._endpoint, name)),
-            )
-            self._workers[name.encode()] = _Worker(child)
+            launch = WORKER_LAUNCHES.encode(WorkerLaunch(self._endpoint, name))
+            self._workers[name.encode()] = _Worker(Child("daq_service.scoring.worker", launch))
         self.pids = tuple(worker.child.pid for worker in self._workers.values())
 
     def _check_health(self) -> None:

@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, MutableSequence
+from collections.abc import Callable, MutableSequence
 from dataclasses import asdict, dataclass, field, replace
 from statistics import median
 from typing import Any
@@ -14,7 +14,6 @@ from daq_service.scoring.batch import score_recording
 from daq_service.scoring.planning import diagnosis_tasks
 from daq_service.scoring.results import Row
 from daq_service.scoring.tasks import Task
-from rigwatch_drivers.block import Block
 from rigwatch_models.diagnostics.machine import Machine
 from rigwatch_models.monitor import Finding, MonitorKind, Result
 from rigwatch_models.monitor_kinds import TRAITS
@@ -31,6 +30,7 @@ class WithTachometer:
             raise InputError(f"{recording.name}: a run knows its sensors; leave out --tachometer")
         self.recording = recording
         self.name = recording.name
+        self.blocks = recording.blocks
         self.sources = {
             source: replace(
                 info,
@@ -49,11 +49,6 @@ class WithTachometer:
                 f"{self.name}: has no channel {channel}; --tachometer takes one of "
                 f"{', '.join(names[:12])}"
             )
-
-    def blocks(
-        self, source: str | None = None, first_sample: int = 0, end_sample: int | None = None
-    ) -> Iterator[Block]:
-        return self.recording.blocks(source, first_sample, end_sample)
 
 
 def plot_rank(row: Row) -> tuple[bool, float]:

@@ -37,9 +37,8 @@ def divide(paths: Sequence[Path], options: ReadOptions, bundle: Path) -> list[Sc
             chunks.append(ScoringChunk(path, options, bundle))
             continue
         run, view = open_run(path), open_recording(path, options)
-        for source in dict.fromkeys(
-            t.source for t in recording_tasks(view, load_bundle(bundle), options)
-        ):
+        tasks = recording_tasks(view, load_bundle(bundle), options)
+        for source in dict.fromkeys(task.source for task in tasks):
             step = CHUNK_SAMPLES // len(view.sources[source].channels)
             chunks += [
                 ScoringChunk(path, options, bundle, source, first, min(first + step, end))

@@ -28,8 +28,7 @@ _KIND_OF_UNIT = {"A": "current", "mA": "current", "V": "voltage", "mV": "voltage
 
 
 class Planner(Protocol):
-    @property
-    def bundles(self) -> dict[str, Bundle]: ...
+    bundles: dict[str, Bundle]
 
     def tasks(self, header: RunHeader | None, info: SourceInfo) -> list[Task]:
         """Raises InputError if a model does not suit the source."""
@@ -218,11 +217,10 @@ def diagnosis_tasks(recording: Recording, machine: Machine | None) -> tuple[list
     elif described and not vibration:
         notes.append("no channel is taken for an accelerometer; name one with --channel")
     for info in sources:
-        judged = any(
-            task.monitor_spec.traits.judges_parts for task in builtin_tasks(info, machine, None)
-        )
-        lowest_rpm = _lowest_rpm(recording, info, machine) if machine and judged else None
-        tasks += builtin_tasks(info, machine, lowest_rpm)
+        planned = builtin_tasks(info, machine, None)
+        if machine and any(task.monitor_spec.traits.judges_parts for task in planned):
+            planned = builtin_tasks(info, machine, _lowest_rpm(recording, info, machine))
+        tasks += planned
     for name, bearing in machine.bearings.items() if machine else ():
         if bearing.channels and not vibration & set(bearing.channels):
             notes.append(f"bearing {name} was not judged: none of its channels is here")

@@ -88,6 +88,7 @@ class Slicer:
         end_sample: int | None = None,
     ) -> None:
         self._task = task
+        self._rate_hz = task.monitor_spec.sample_rate_hz
         self._inputs = np.array([index for group in task.groups for index in group])
         self._cutter = Cutter(length, hop)
         self._limit = end_sample
@@ -158,7 +159,5 @@ class Slicer:
             specimen=seen[0].specimen,
             recorded=in_step,
         )
-        since_ns = round(
-            (start - first.first_sample) * 1e9 / self._task.monitor_spec.sample_rate_hz
-        )
+        since_ns = round((start - first.first_sample) * 1e9 / self._rate_hz)
         return WindowContext(start, first.time_ns + since_ns, conditions, track)

@@ -28,8 +28,8 @@ def rejections(
     for conditions, *causes in zip(seen, *faults, strict=True):
         if cause := next(filter(None, causes), None):
             found.append(Result("sensor_fault", detail=str(cause)))
+        elif conditions.stopped:
+            found.append(STOPPED)
         else:
-            found.append(
-                STOPPED if conditions.stopped else SETTLING if conditions.settling else None
-            )
+            found.append(SETTLING if conditions.settling else None)
     return found

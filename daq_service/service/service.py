@@ -65,9 +65,7 @@ class Service:
             movable=rig.has_real_outputs,
             on_end=self._acquisition_ended,
         )
-        self._alarms = AlarmRunner(
-            rig, store, pipeline.folder_writer, pipeline.database_writer, self._supervisor.send
-        )
+        self._alarms = AlarmRunner(rig, store, pipeline, self._supervisor.send)
         if not self._replaying:
             self._alarms.restore()
             pipeline.recover()

@@ -5,24 +5,10 @@ from typing import Any
 
 from daq_service.scoring.results import Row
 
-ESTIMATE_COLUMNS = (
-    "run_id",
-    "channel",
-    "model",
-    "first_sample",
-    "time",
-    "status",
-    "label",
-    "confidence",
-    "severity",
-    "anomaly_score",
-    "speed_rpm",
-    "load_percent",
-    "step",
-    "repeat",
-    "specimen",
-    "detail",
-)
+_KEY = ("run_id", "channel", "model", "first_sample")
+_OF_RESULT = ("status", "label", "confidence", "severity", "anomaly_score")
+_CONDITIONS = ("speed_rpm", "load_percent", "step", "repeat", "specimen")
+ESTIMATE_COLUMNS = (*_KEY, "time", *_OF_RESULT, *_CONDITIONS, "detail")
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -36,29 +22,18 @@ def utc_text(time_ns: int) -> str:
     return moment_text(_EPOCH + timedelta(microseconds=time_ns // 1000))
 
 
+def fields_of(record: object, *names: str) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in names}
+
+
 def window_fields(row: Row) -> dict[str, Any]:
     """The columns that differ from one window of a monitor to the next, except the time."""
-    result = row.result
-    trusted = result.status == "ok"
-    return {
-        "first_sample": int(row.first_sample),
-        "status": result.status,
-        "label": result.label if trusted else None,
-        "confidence": result.confidence,
-        "severity": result.severity if trusted else None,
-        "anomaly_score": result.anomaly_score,
-        "speed_rpm": row.speed_rpm,
-        "load_percent": row.load_percent,
-        "step": row.step,
-        "repeat": row.repeat,
-        "specimen": row.specimen,
-        "detail": result.detail,
-    }
+    fields = fields_of(row.result, *_OF_RESULT, "detail") | fields_of(row, *_CONDITIONS)
+    if row.result.status != "ok":
+        fields.update(label=None, severity=None)
+    return fields | {"first_sample": int(row.first_sample)}
 
 
 def estimate_fields(row: Row) -> dict[str, Any]:
-    fields = window_fields(row)
-    fields.update(
-        run_id=row.run_id, channel=row.channel, model=row.model, time=utc_text(int(row.time_ns))
-    )
+    fields = fields_of(row, *_KEY) | window_fields(row) | {"time": utc_text(int(row.time_ns))}
     return {name: fields[name] for name in ESTIMATE_COLUMNS}

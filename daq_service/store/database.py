@@ -2,9 +2,8 @@
 
 import time
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from itertools import chain, islice
-from typing import Self
 
 from sqlalchemy import ColumnElement, Table, delete, select
 
@@ -14,15 +13,12 @@ from daq_service.recording.records import Gap
 from daq_service.recording.run import Run
 from daq_service.scoring.results import Row, Scored
 from daq_service.store import tables
-from daq_service.store.errors import StoreError, UnusableDatabase
-from daq_service.store.link import DatabaseLink, put
+from daq_service.store.link import DatabaseLink, StoreError, put
 from daq_service.store.migrate import migrate
 from daq_service.store.record_rows import Storable, add_records, replace_edits
 from daq_service.store.result_rows import add_rows
 from daq_service.store.rollups import roll_up
 from daq_service.store.spans import add_spans, read_spans
-
-__all__ = ["Store", "StoreError", "UnusableDatabase"]
 
 # Roll-ups are renewed after this long or this many rows, and whenever somebody asks for them.
 ROLL_UP_S = 60.0
@@ -33,7 +29,7 @@ _RECORDS_AT_ONCE = 2000
 _DELETED_AT_ONCE = 20_000
 
 
-class Store:
+class Store(AbstractContextManager["Store"]):
     """Thread-safe. A call that fails raises StoreError within seconds, and may be made again."""
 
     def __init__(self, url: str) -> None:
@@ -46,9 +42,6 @@ class Store:
         self._stale: set[int] = set()  # the series that this process has yet to roll up
         self._rows_since = 0
         self._rolled_at = time.monotonic()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -76,16 +69,9 @@ class Store:
 
     def index_run(self, run: Run) -> None:
         """Everything in the run's folder but the samples."""
-        end = run.end
-        self.write_records(
-            run.name,
-            chain(
-                [run.header],
-                (record for record in run.records() if not isinstance(record, Gap)),
-                (note for note in run.annotations() if isinstance(note, AlarmChange)),
-                [end] if end else [],
-            ),
-        )
+        records = (record for record in run.records() if not isinstance(record, Gap))
+        alarms = (note for note in run.annotations() if isinstance(note, AlarmChange))
+        self.write_records(run.name, chain([run.header], records, alarms, filter(None, [run.end])))
         self.index_edits(run)
 
     def index_edits(self, run: Run) -> None:

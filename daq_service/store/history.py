@@ -4,7 +4,6 @@ Answers are plain dicts with the views' column names. Times are UTC nanoseconds,
 """
 
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import fields
 from datetime import datetime
 from functools import partial
 from typing import Any, NamedTuple
@@ -40,15 +39,23 @@ _PAGE = 5000
 _LATEST_NS = 2**63 - 1
 _FLAGS = ("excluded", "completed", "simulated")  # SQLite gives these as 0 and 1
 _TIMES = ("time", "started", "ended")  # the views' copies for people
-_ALARM_COLUMNS = ", ".join(f"a.{field.name}" for field in fields(AlarmChange))
-_OF_RIG = "run_id IN (SELECT run_id FROM run_log WHERE rig = :rig)"
+# How each argument narrows a query, where that is not by the column of its name.
+_CLAUSES = {
+    "rig": "run_id IN (SELECT run_id FROM run_log WHERE rig = :rig)",
+    "specimen": "(specimen = :specimen"
+    " OR run_id IN (SELECT run_id FROM steps WHERE specimen = :specimen))",
+    "kinds": "kind IN :kinds",
+    "start": "started_ns >= :start",
+    "end": "started_ns < :end",
+}
 # A raised alarm comes first among changes of the same instant.
 _ALARM_ORDER = {"raised": 0, "cleared": 1, "acknowledged": 2}
 
 
-def _where(clauses: dict[str, str], given: Fields) -> str:
-    """The clauses whose parameter has a value."""
-    return " AND ".join(["TRUE", *(sql for key, sql in clauses.items() if given[key] is not None)])
+def _where(given: Fields) -> str:
+    """The clauses of the arguments that have a value."""
+    named = (key for key, value in given.items() if value is not None)
+    return " AND ".join(["TRUE", *(_CLAUSES.get(key, f"{key} = :{key}") for key in named)])
 
 
 def _in_range(time_ns: int | None) -> int | None:
@@ -71,7 +78,6 @@ class History:
     def runs(
         self,
         *,
-        rig: str | None = None,
         specimen: str | None = None,
         start_ns: int | None = None,
         end_ns: int | None = None,
@@ -80,31 +86,18 @@ class History:
         offset: int = 0,
     ) -> list[Fields]:
         """Those that began in the span, newest first. A specimen may be that of any one step."""
-        given: Fields = {"rig": rig, "specimen": specimen, "kinds": list(kinds) if kinds else None}
+        given: Fields = {"specimen": specimen, "kinds": list(kinds) if kinds else None}
         given |= {"start": _in_range(start_ns), "end": _in_range(end_ns)}
-        clauses = {
-            "rig": "rig = :rig",
-            "specimen": "(specimen = :specimen"
-            " OR run_id IN (SELECT run_id FROM steps WHERE specimen = :specimen))",
-            "kinds": "kind IN :kinds",
-            "start": "started_ns >= :start",
-            "end": "started_ns < :end",
-        }
-        return self._ask(
-            f"""SELECT * FROM runs WHERE started_ns IS NOT NULL AND {_where(clauses, given)}
-            ORDER BY started_ns DESC, run_id DESC LIMIT :limit OFFSET :offset""",
-            **given,
-            limit=limit,
-            offset=offset,
-        )
+        query = f"""SELECT * FROM runs WHERE started_ns IS NOT NULL AND {_where(given)}
+            ORDER BY started_ns DESC, run_id DESC LIMIT :limit OFFSET :offset"""
+        return self._ask(query, **given, limit=limit, offset=offset)
 
     def run(self, run_id: str) -> Fields | None:
         return next(iter(self._of_run("runs", run_id, "run_id")), None)
 
-    def specimens(self, rig: str | None = None) -> list[str]:
-        mine = "specimen IS NOT NULL AND " + _where({"rig": _OF_RIG}, {"rig": rig})
-        both = (f"SELECT specimen FROM {view} WHERE {mine}" for view in ("runs", "steps"))
-        return sorted(row["specimen"] for row in self._ask(" UNION ".join(both), rig=rig))
+    def specimens(self) -> list[str]:
+        both = self._ask("SELECT specimen FROM runs UNION SELECT specimen FROM steps")
+        return sorted(row["specimen"] for row in both if row["specimen"] is not None)
 
     def steps(self, run_id: str) -> list[Fields]:
         """Every attempt, with people's edits applied."""
@@ -119,13 +112,10 @@ class History:
     def events(self, run_id: str) -> list[Fields]:
         return self._of_run("events", run_id, "time_ns")
 
-    def alarms(
-        self, run_id: str | None = None, rig: str | None = None, limit: int = 1000
-    ) -> list[AlarmChange]:
+    def alarms(self, run_id: str | None = None, limit: int = 1000) -> list[AlarmChange]:
         """The latest `limit` changes, oldest first."""
-        given = {"run_id": run_id, "rig": rig}
-        chosen = _where({"run_id": "run_id = :run_id", "rig": _OF_RIG}, given)
-        return self._changes(f"{chosen} ORDER BY time_ns DESC LIMIT :limit", **given, limit=limit)
+        latest = _where({"run_id": run_id}) + " ORDER BY time_ns DESC LIMIT :limit"
+        return self._changes(latest, run_id=run_id, limit=limit)
 
     def open_alarms(self, rig: str) -> list[AlarmChange]:
         """The changes of the latest alarm of each rule and channel, for `Alarms.restore`."""
@@ -171,9 +161,8 @@ class History:
         With `outside_steps`, one row for each series sums up the windows that lie in no step.
         """
         truths = {step["step"]: step for step in self.steps(run_id)}
-        summaries = self._summaries(
-            partial(summarise_steps, outside=outside_steps), run_id, "estimates"
-        )
+        summarise = partial(summarise_steps, outside=outside_steps)
+        summaries = self._summaries(summarise, run_id, "estimates")
         for summary in summaries:
             truth = truths.get(summary["step"], {})
             summary["specimen"] = truth.get("specimen", summary["specimen"])
@@ -211,14 +200,14 @@ class History:
     ) -> list[Fields]:
         """Each monitor on each channel of each run. `model` is a name, or name@hash."""
         given = {"channel": channel, "kind": kind, "rig": rig, "run_id": run_id}
-        chosen = _where({key: f"{key} = :{key}" for key in given} | {"rig": _OF_RIG}, given)
+        chosen = _where(given)
         found = self._ask(f"SELECT * FROM series WHERE {chosen} ORDER BY channel, model", **given)
         return [s for s in found if model in (None, s["model"], model_name(s["model"]))]
 
     def quantities(self, rig: str | None = None, run_id: str | None = None) -> list[Fields]:
         """What `trend` can draw: channel, model, kind, quantity, and the model's span in time."""
         given = {"run_id": run_id, "rig": rig}
-        chosen = _where({"run_id": "run_id = :run_id", "rig": _OF_RIG}, given)
+        chosen = _where(given)
         stale = f"SELECT id FROM series JOIN stale_minutes ON series_id = id WHERE {chosen}"
         self._store.refresh([series["id"] for series in self._ask(stale, **given)])
         minutes = f"""FROM rollups
@@ -267,27 +256,20 @@ class History:
         with self._store.link.reading() as connection:
             return draw(connection, ids, storable(quantity), start_ns, end_ns, points)
 
-    def locate(
-        self, channel: str, time_ns: int, rig: str | None = None, within_ns: int = 60 * MINUTE_NS
-    ) -> Fields | None:
-        """The channel's window nearest to a time: run_id, first_sample and time_ns."""
+    def locate(self, channel: str, time_ns: int, rig: str | None = None) -> Fields | None:
+        """The channel's nearest window within an hour: run_id, first_sample and time_ns."""
         runs = {s["id"]: s["run_id"] for s in self.series(channel=channel, rig=rig)}
         time_ns = _in_range(time_ns) or 0
-        for reach_ns in (MINUTE_NS, within_ns) if runs else ():
+        nearest = """SELECT first_sample, time_ns FROM windows
+            WHERE series_id = :id AND first_sample BETWEEN :first AND :last
+            ORDER BY ABS(time_ns - :at) LIMIT 1"""
+        for reach_ns in (MINUTE_NS, 60 * MINUTE_NS) if runs else ():
             with self._store.link.reading() as connection:
                 near = minutes_between(connection, [*runs], time_ns - reach_ns, time_ns + reach_ns)
             found = [
                 {"run_id": runs[id_], **window}
                 for id_, first, last in near
-                for window in self._ask(
-                    """SELECT first_sample, time_ns FROM windows
-                    WHERE series_id = :id AND first_sample BETWEEN :first AND :last
-                    ORDER BY ABS(time_ns - :at) LIMIT 1""",
-                    id=id_,
-                    first=first,
-                    last=last,
-                    at=time_ns,
-                )
+                for window in self._ask(nearest, id=id_, first=first, last=last, at=time_ns)
             ]
             if found:
                 return min(found, key=lambda window: abs(window["time_ns"] - time_ns))
@@ -296,10 +278,9 @@ class History:
     def _extent(self, ids: list[int]) -> tuple[int, int]:
         """The times of the earliest and the latest window."""
         edge = "(SELECT time_ns FROM windows WHERE series_id = id ORDER BY first_sample {} LIMIT 1)"
-        query = (
-            f"SELECT MIN({edge.format('ASC')}) AS a, MAX({edge.format('DESC')}) AS z FROM series"
-        )
-        (found,) = self._ask(f"{query} WHERE id IN :ids", ids=ids or [0])
+        earliest, latest = edge.format("ASC"), edge.format("DESC")
+        query = f"SELECT MIN({earliest}) AS a, MAX({latest}) AS z FROM series WHERE id IN :ids"
+        (found,) = self._ask(query, ids=ids or [0])
         return found["a"] or 0, found["z"] or 0
 
     def _series_of(self, run_id: str, table: str) -> list[Fields]:
@@ -318,7 +299,7 @@ class History:
             ]
 
     def _changes(self, chosen: str, **given: object) -> list[AlarmChange]:
-        rows = self._ask(f"SELECT {_ALARM_COLUMNS} FROM alarm_log a WHERE {chosen}", **given)
+        rows = self._ask(f"SELECT * FROM alarm_log WHERE {chosen}", **given)
         rows.sort(key=lambda row: (row["time_ns"], _ALARM_ORDER[row["change"]]))
         return [AlarmChange(**row) for row in rows]
 

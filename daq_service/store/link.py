@@ -4,16 +4,16 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, func, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
 
-from daq_service.store.errors import StoreError, UnusableDatabase
+from daq_service.errors import InputError, OperationError
 
 PATIENCE_S = 3
 
@@ -27,6 +27,14 @@ _POSTGRESQL_OPTIONS = {
     "keepalives_count": PATIENCE_S,
     "tcp_user_timeout": 2000 * PATIENCE_S,
 }
+
+
+class StoreError(OperationError):
+    """The database did not answer. The same call may work later. No message holds a password."""
+
+
+class UnusableDatabase(StoreError, InputError):
+    """Waiting will not help: the URL is wrong, or the database is not one this release reads."""
 
 
 class DatabaseLink:
@@ -87,21 +95,26 @@ class DatabaseLink:
             raise StoreError(f"{text.rstrip('.')}; {remedy}") from None
 
 
-def insert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
-    """An INSERT that can say what to do on a conflict."""
-    return (sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert)(table)
-
-
-def put(connection: Connection, table: Table, rows: list[dict[str, Any]], *updated: str) -> None:
-    """Add rows. One whose key is taken changes the `updated` columns and nothing else."""
+def put(
+    connection: Connection,
+    table: Table,
+    rows: list[dict[str, Any]],
+    *updated: str,
+    lowered: Sequence[str] = (),
+    raised: Sequence[str] = (),
+) -> None:
+    """Add rows. One whose key is taken replaces, lowers or raises those columns, and no others."""
     if not rows:
         return
-    statement = insert(connection, table)
-    if updated:
-        statement = statement.on_conflict_do_update(
-            index_elements=list(table.primary_key),
-            set_={name: statement.excluded[name] for name in updated},
-        )
+    is_sqlite = connection.dialect.name == "sqlite"
+    least, greatest = (func.min, func.max) if is_sqlite else (func.least, func.greatest)
+    statement = (sqlite.insert if is_sqlite else postgresql.insert)(table)
+    old, new = table.c, statement.excluded
+    changes: dict[str, Any] = {name: new[name] for name in updated}
+    changes |= {name: least(old[name], new[name]) for name in lowered}
+    changes |= {name: greatest(old[name], new[name]) for name in raised}
+    if changes:
+        statement = statement.on_conflict_do_update(index_elements=table.primary_key, set_=changes)
     else:
         statement = statement.on_conflict_do_nothing()
     connection.execute(statement, rows)

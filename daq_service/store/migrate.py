@@ -5,8 +5,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, inspect, text
 
-from daq_service.store.errors import UnusableDatabase
-from daq_service.store.link import DatabaseLink
+from daq_service.store.link import DatabaseLink, UnusableDatabase
 from daq_service.store.views import create_views, drop_views
 
 # The newest revision in migrations/. Knowing it lets a start skip the import of Alembic.
@@ -20,7 +19,7 @@ _alembic = threading.Lock()  # it keeps its context in a global
 
 def migrate(link: DatabaseLink) -> None:
     with link.reading() as connection:
-        if _is_current(connection, link.name):
+        if _revision(connection, link.name) == HEAD:
             return
 
     from alembic import command
@@ -30,9 +29,9 @@ def migrate(link: DatabaseLink) -> None:
         if not link.is_sqlite:
             connection.execute(text("SET LOCAL lock_timeout = '60s'"))
             connection.execute(text(f"SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})"))
-        if _is_current(connection, link.name):
+        if (revision := _revision(connection, link.name)) == HEAD:
             return
-        if _revision(connection):  # otherwise a view of such a name is somebody else's
+        if revision:  # otherwise a view of such a name is somebody else's
             drop_views(connection)
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
@@ -40,18 +39,13 @@ def migrate(link: DatabaseLink) -> None:
         create_views(connection)
 
 
-def _revision(connection: Connection) -> str | None:
+def _revision(connection: Connection, name: str) -> str | None:
     if not inspect(connection).has_table(VERSION_TABLE):
         return None
-    found: str | None = connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))
-    return found
-
-
-def _is_current(connection: Connection, name: str) -> bool:
-    revision = _revision(connection)
+    revision: str | None = connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))
     if revision is not None and revision > HEAD:
         raise UnusableDatabase(
             f"database {name}: a newer release of rigwatch wrote it (schema {revision}; this one "
             f"reads up to {HEAD}). Upgrade rigwatch, or name another `database` in the rig file."
         )
-    return revision == HEAD
+    return revision

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, Table, delete, select
 from daq_service.recording.annotations import AlarmChange, Edit
 from daq_service.recording.records import DriveLog, Event, Gap, Record, RunEnd, RunHeader, StepLog
 from daq_service.store import tables
+from daq_service.store.columns import fields_of
 from daq_service.store.link import put
 from rigwatch_drivers.block import SourceInfo
 
@@ -18,6 +19,7 @@ Storable = RunHeader | RunEnd | AlarmChange | Record
 # A table, the columns that replace those of an earlier row with the same key, and the row.
 _Entry = tuple[Table, tuple[str, ...], dict[str, Any]]
 
+_LABELS = ("specimen", "label", "severity")
 _READOUTS = ("speed_rpm", "frequency_hz", "current_a", "torque_nm", "power_w", "heatsink_c")
 
 
@@ -38,9 +40,9 @@ def replace_edits(connection: Connection, run_id: str, edits: Sequence[Edit]) ->
     rows = []
     for step, repeat in [(None, None), *steps]:
         applying = [e for e in edits if e.step in (None, step) and e.repeat in (None, repeat)]
-        net = dict.fromkeys(("specimen", "label", "severity", "exclude", "note"))
+        net = dict.fromkeys((*_LABELS, "exclude", "note"))
         for edit in applying:
-            net |= {k: v for k, v in _fields(edit, *net).items() if v is not None}
+            net |= {k: v for k, v in fields_of(edit, *net).items() if v is not None}
         if applying:
             net["excluded"] = net.pop("exclude")
             rows.append(net | {"run_id": run_id, "step": step or 0})
@@ -51,23 +53,16 @@ def _entries(record: Storable) -> Iterator[_Entry]:
     row: dict[str, Any]
     match record:
         case RunHeader():
-            row = {
-                "rig": record.rig_name,
-                "schedule": (record.schedule or {}).get("name"),
-                **_fields(record, "kind", "started_ns", "specimen", "label", "severity"),
-                "replay_of": record.replay_of,
-            }
+            row = fields_of(record, "kind", "started_ns", "replay_of", *_LABELS)
+            row.update(rig=record.rig_name, schedule=(record.schedule or {}).get("name"))
             yield tables.run_log, tuple(row), row
         case RunEnd():
             row = {"ended_ns": record.time_ns, "outcome": record.outcome, "cause": record.cause}
             yield tables.run_log, tuple(row), row
         case SourceInfo():
+            source = {"source": record.name, **fields_of(record, "sample_rate_hz", "simulated")}
             for channel in record.channels:
-                row = {
-                    "source": record.name,
-                    **_fields(record, "sample_rate_hz", "simulated"),
-                    **_fields(channel, "kind", "unit"),
-                }
+                row = source | fields_of(channel, "kind", "unit")
                 yield tables.channel_log, tuple(row), row | {"channel": channel.name}
         case StepLog():
             row = asdict(record)
@@ -75,8 +70,8 @@ def _entries(record: Storable) -> Iterator[_Entry]:
             yield tables.step_log, () if record.end_ns is None else ("ended_ns", "completed"), row
         case DriveLog():
             row = {
-                **_fields(record, "time_ns", "commanded_rpm", "load_percent"),
-                **_fields(record.reading, "status_word", "tripped", *_READOUTS),
+                **fields_of(record, "time_ns", "commanded_rpm", "load_percent"),
+                **fields_of(record.reading, "status_word", "tripped", *_READOUTS),
                 "alarms": "; ".join(record.reading.alarms) or None,
                 "warnings": "; ".join(record.reading.warnings) or None,
             }
@@ -89,7 +84,3 @@ def _entries(record: Storable) -> Iterator[_Entry]:
             yield tables.gap_log, updated, asdict(record)
         case AlarmChange():
             yield tables.alarm_log, (), asdict(record)
-
-
-def _fields(record: object, *names: str) -> dict[str, Any]:
-    return {name: getattr(record, name) for name in names}

@@ -50,7 +50,7 @@ def _series_ids(connection: Connection, kinds: dict[SeriesKey, str]) -> dict[Ser
 
     def stored() -> dict[SeriesKey, int]:
         found: dict[tuple[str, ...], int] = {row[1:]: row[0] for row in connection.execute(query)}
-        ids = {key: found.get(key) or found.get(tuple(map(storable, key))) for key in kinds}
+        ids = {key: found.get(tuple(map(storable, key))) for key in kinds}
         return {key: id_ for key, id_ in ids.items() if id_ is not None}
 
     ids = stored()

@@ -7,9 +7,9 @@ repeated write cannot count twice, and the cost is paid a few times a minute, no
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from sqlalchemy import Connection, case, delete, select, text
+from sqlalchemy import Connection, TextClause, delete, select, text
 
-from daq_service.store.link import insert
+from daq_service.store.link import put
 from daq_service.store.tables import series, stale_minutes
 
 MINUTE_S = 60
@@ -19,12 +19,10 @@ MINUTE_NS = MINUTE_S * 10**9
 # Quantities beside the indicators, as SQL over `windows w`. Every window has a value of WITHHELD,
 # so its roll-ups also count the windows, and say which samples a minute holds.
 WITHHELD = "withheld"
+_COLUMNS = ("severity", "anomaly_score", "confidence", "speed_rpm", "load_percent")
 WINDOW_QUANTITIES = {
     WITHHELD: "CASE WHEN w.status = 'ok' THEN 0 ELSE 1 END",
-    **{
-        name: f"w.{name}"
-        for name in ("severity", "anomaly_score", "confidence", "speed_rpm", "load_percent")
-    },
+    **{name: f"w.{name}" for name in _COLUMNS},
 }
 
 _SUMS = ("first_sample", "last_sample", "windows", "total", "minimum", "maximum")
@@ -34,29 +32,22 @@ _REPLACING = "ON CONFLICT (series_id, quantity, width_s, bucket, step) DO UPDATE
 )
 
 
-def _minute(name: str, value: str, join: str = "", also_by: str = "") -> str:
-    return f"""{_INTO}
+def _minute(name: str, value: str, join: str = "", also_by: str = "") -> TextClause:
+    return text(f"""{_INTO}
         SELECT w.series_id, {name}, {MINUTE_S}, CAST(:bucket AS BIGINT), COALESCE(w.step, 0),
             MIN(w.first_sample), MAX(w.first_sample),
             COUNT(*), SUM({value}), MIN({value}), MAX({value})
         FROM windows w {join}
         WHERE w.series_id = :series_id AND w.first_sample BETWEEN :first_sample AND :last_sample
             AND w.time_ns / {MINUTE_NS} = :bucket AND {value} IS NOT NULL
-        GROUP BY w.series_id, COALESCE(w.step, 0) {also_by} {_REPLACING}"""
+        GROUP BY w.series_id, COALESCE(w.step, 0) {also_by} {_REPLACING}""")
 
 
+_WITH_INDICATORS = """JOIN window_indicators i ON i.series_id = w.series_id
+    AND i.first_sample = w.first_sample AND i.first_sample BETWEEN :first_sample AND :last_sample"""
 _MINUTES = [
-    *(text(_minute(f"'{name}'", value)) for name, value in WINDOW_QUANTITIES.items()),
-    text(
-        _minute(
-            "i.name",
-            "i.value",
-            "JOIN window_indicators i ON i.series_id = w.series_id"
-            " AND i.first_sample = w.first_sample"
-            " AND i.first_sample BETWEEN :first_sample AND :last_sample",
-            ", i.name",
-        )
-    ),
+    *(_minute(f"'{name}'", value) for name, value in WINDOW_QUANTITIES.items()),
+    _minute("i.name", "i.value", _WITH_INDICATORS, ", i.name"),
 ]
 
 _SUMMED_BEFORE = text(f"""
@@ -82,7 +73,7 @@ _HOUR = text(f"""{_INTO} {QUANTITIES_OF_SERIES.format(chosen="id = :series_id")}
         MIN(first_sample), MAX(last_sample), SUM(windows), SUM(total), MIN(minimum), MAX(maximum)
     FROM rollups
     WHERE series_id = :series_id AND quantity IN (SELECT quantity FROM named)
-        AND width_s = {MINUTE_S} AND bucket BETWEEN :first_minute AND :last_minute
+        AND width_s = {MINUTE_S} AND bucket >= :first AND bucket < :end
     GROUP BY series_id, quantity, step {_REPLACING}""")
 
 
@@ -92,36 +83,18 @@ def mark_stale(connection: Connection, written: Iterable[dict[str, Any]]) -> Non
     for window in written:
         minute = window["series_id"], window["time_ns"] // MINUTE_NS
         samples.setdefault(minute, []).append(window["first_sample"])
-    statement = insert(connection, stale_minutes)
-    old, new = stale_minutes.c, statement.excluded
-    connection.execute(
-        statement.on_conflict_do_update(
-            index_elements=list(stale_minutes.primary_key),
-            set_={
-                "first_sample": case(
-                    (new.first_sample < old.first_sample, new.first_sample), else_=old.first_sample
-                ),
-                "last_sample": case(
-                    (new.last_sample > old.last_sample, new.last_sample), else_=old.last_sample
-                ),
-            },
-        ),
-        [
-            {"series_id": id_, "bucket": bucket, "first_sample": min(at), "last_sample": max(at)}
-            for (id_, bucket), at in sorted(samples.items())
-        ],
-    )
+    minutes = [
+        {"series_id": id_, "bucket": bucket, "first_sample": min(at), "last_sample": max(at)}
+        for (id_, bucket), at in sorted(samples.items())
+    ]
+    put(connection, stale_minutes, minutes, lowered=["first_sample"], raised=["last_sample"])
 
 
 def roll_up(connection: Connection, series_ids: Collection[int]) -> None:
     """Bring the roll-ups of these series up to date."""
     # Two processes that summed one hour at once would each miss the other's minutes.
-    connection.execute(
-        select(series.c.id)
-        .where(series.c.id.in_(series_ids))
-        .order_by(series.c.id)
-        .with_for_update()
-    ).all()
+    locking = select(series.c.id).where(series.c.id.in_(series_ids)).order_by(series.c.id)
+    connection.execute(locking.with_for_update()).all()
     taken = delete(stale_minutes).where(stale_minutes.c.series_id.in_(series_ids))
     minutes = [dict(row) for row in connection.execute(taken.returning(stale_minutes)).mappings()]
     if not minutes:
@@ -134,15 +107,8 @@ def roll_up(connection: Connection, series_ids: Collection[int]) -> None:
         connection.execute(statement, minutes)
     per_hour = HOUR_S // MINUTE_S
     hours = {(minute["series_id"], minute["bucket"] // per_hour) for minute in minutes}
-    connection.execute(
-        _HOUR,
-        [
-            {
-                "series_id": series_id,
-                "hour": hour,
-                "first_minute": hour * per_hour,
-                "last_minute": (hour + 1) * per_hour - 1,
-            }
-            for series_id, hour in hours
-        ],
-    )
+    spans = [
+        {"series_id": id_, "hour": hour, "first": hour * per_hour, "end": (hour + 1) * per_hour}
+        for id_, hour in hours
+    ]
+    connection.execute(_HOUR, spans)

@@ -6,7 +6,7 @@ from sqlalchemy import Connection, bindparam, delete, select
 
 from daq_service.recording.ranges import Range, merge
 from daq_service.scoring.results import Scored
-from daq_service.store.link import insert
+from daq_service.store.link import put
 from daq_service.store.tables import scored_spans, storable
 
 _FORGET = delete(scored_spans).where(
@@ -18,10 +18,8 @@ def read_spans(connection: Connection, run_id: str, reaching: int = 0) -> dict[s
     """By task, the stored spans that end at or after the sample `reaching`."""
     c = scored_spans.c
     found: dict[str, list[Range]] = {}
-    query = select(c.task, c.first_sample, c.end_sample)
-    for task, first, end in connection.execute(
-        query.where(c.run_id == run_id, c.end_sample >= reaching)
-    ):
+    query = select(scored_spans).where(c.run_id == run_id, c.end_sample >= reaching)
+    for _, task, first, end in connection.execute(query):
         found.setdefault(task, []).append((first, end))
     return found
 
@@ -30,10 +28,8 @@ def add_spans(connection: Connection, scored: Sequence[Scored]) -> None:
     """No span is ever shortened, so a second process that does the same loses nothing."""
     by_run: dict[str, dict[str, list[Range]]] = {}
     for span in scored:
-        tasks = by_run.setdefault(span.run_id, {})
-        tasks.setdefault(storable(span.task), []).append(
-            (int(span.first_sample), int(span.end_sample))
-        )
+        spans = by_run.setdefault(span.run_id, {}).setdefault(storable(span.task), [])
+        spans.append((int(span.first_sample), int(span.end_sample)))
     names = scored_spans.c.keys()
     grown, swallowed = [], []
     for run_id, tasks in by_run.items():
@@ -43,15 +39,7 @@ def add_spans(connection: Connection, scored: Sequence[Scored]) -> None:
             new = dict(merge(old + spans))
             grown += [(run_id, task, *span) for span in set(new.items()).difference(old)]
             swallowed += [(run_id, task, *span) for span in old if span[0] not in new]
-    if grown:
-        statement = insert(connection, scored_spans)
-        connection.execute(
-            statement.on_conflict_do_update(
-                index_elements=list(scored_spans.primary_key),
-                set_={"end_sample": statement.excluded.end_sample},
-                where=statement.excluded.end_sample > scored_spans.c.end_sample,
-            ),
-            [dict(zip(names, span, strict=True)) for span in grown],
-        )
+    rows = [dict(zip(names, span, strict=True)) for span in grown]
+    put(connection, scored_spans, rows, raised=["end_sample"])
     if swallowed:
         connection.execute(_FORGET, [dict(zip(names, span, strict=True)) for span in swallowed])

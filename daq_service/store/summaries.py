@@ -40,17 +40,14 @@ def sample_windows(
         return []
     allowed = max(WINDOW_BUDGET // len(counts), FEWEST_PER_STEP)
     thin = sum(counts.values()) > WINDOW_BUDGET
-    minutes = connection.execute(
-        text(f"""
-            SELECT step, first_sample, last_sample, windows FROM rollups
-            WHERE series_id = :id AND quantity = '{WITHHELD}' AND width_s = {MINUTE_S}
-            ORDER BY bucket"""),
-        {"id": series_id},
-    )
+    minutes = text(f"""
+        SELECT step, first_sample, last_sample, windows FROM rollups
+        WHERE series_id = :id AND quantity = '{WITHHELD}' AND width_s = {MINUTE_S}
+        ORDER BY bucket""")
     chance = np.random.default_rng(0)
     lacking = dict.fromkeys(counts, 1.0)  # the windows that each step's sample still needs
     stretches = []
-    for step, first, last, windows in minutes:
+    for step, first, last, windows in connection.execute(minutes, {"id": series_id}):
         if step not in counts:
             continue
         if thin and counts[step] > allowed:
@@ -119,13 +116,10 @@ def _median_and_spread(name: str, values: Sequence[float | None]) -> dict[str, f
 
 def summarise_findings(connection: Connection, series_id: int) -> list[dict[str, Any]]:
     """For each part and fault: in how many windows, from when to when, and the best evidence."""
-    found = connection.execute(
-        text("""
-            SELECT part, fault, COUNT(*) AS windows, MAX(strength) AS strength,
-                MIN(first_sample) AS first_sample, MAX(first_sample) AS last_sample
-            FROM window_findings WHERE series_id = :id GROUP BY part, fault"""),
-        {"id": series_id},
-    )
+    faults = text("""
+        SELECT part, fault, COUNT(*) AS windows, MAX(strength) AS strength,
+            MIN(first_sample) AS first_sample, MAX(first_sample) AS last_sample
+        FROM window_findings WHERE series_id = :id GROUP BY part, fault""")
     details = text("""
         SELECT (SELECT time_ns FROM windows WHERE series_id = :id AND first_sample = :first_sample),
             (SELECT time_ns FROM windows WHERE series_id = :id AND first_sample = :last_sample),
@@ -133,12 +127,11 @@ def summarise_findings(connection: Connection, series_id: int) -> list[dict[str,
         FROM window_findings
         WHERE series_id = :id AND part = :part AND fault = :fault AND strength = :strength
         LIMIT 1""")
-    summaries = [dict(row) for row in found.mappings()]
+    series = {"id": series_id}
+    summaries = [dict(row) for row in connection.execute(faults, series).mappings()]
     judged = sum(count for count, _ in step_totals(connection, series_id, WITHHELD).values())
     for summary in summaries:
-        first_ns, last_ns, at, evidence = connection.execute(
-            details, summary | {"id": series_id}
-        ).one()
+        first_ns, last_ns, at, evidence = connection.execute(details, summary | series).one()
         summary.update(start_ns=first_ns, end_ns=last_ns, share=summary["windows"] / judged)
         summary.update(strongest_sample=at, evidence=json.loads(evidence))
     return summaries

@@ -11,8 +11,6 @@ from daq_service.store.rollups import HOUR_S, MINUTE_NS, MINUTE_S, WINDOW_QUANTI
 MAX_POINTS = 10_000
 LONGEST_RAW_NS = 2 * HOUR_S * 10**9  # a longer span is drawn from the roll-ups
 
-Sums = tuple[Any, ...]  # time, total, minimum, maximum, count
-
 _IDS: BindParameter[Any] = bindparam("ids", expanding=True)
 
 
@@ -26,6 +24,13 @@ class Trend:
     minimum: list[float] = field(default_factory=list)
     maximum: list[float] = field(default_factory=list)
     count: list[int] = field(default_factory=list)
+
+    def add(self, time_ns: int, total: float, minimum: float, maximum: float, count: int) -> None:
+        self.time_ns.append(time_ns)
+        self.mean.append(total / count)
+        self.minimum.append(float(minimum))
+        self.maximum.append(float(maximum))
+        self.count.append(count)
 
 
 def quantity_sql(quantity: str) -> str:
@@ -67,17 +72,16 @@ def raw_trend(
             AND w.time_ns >= :start AND w.time_ns < :end AND {value} IS NOT NULL
         GROUP BY slot""")
     given = {"width": width_ns, "quantity": quantity, "start": start_ns, "end": end_ns}
-    slots: dict[int, list[Sums]] = {}
+    slots: dict[int, list[list[Any]]] = {}
     for id_, first, last in minutes_between(connection, ids, start_ns, end_ns):
-        for slot, *sums in connection.execute(
-            query, given | {"id": id_, "first": first, "last": last}
-        ):
-            slots.setdefault(slot, []).append(tuple(sums))
-    joined = []
+        span = {"id": id_, "first": first, "last": last}
+        for slot, *sums in connection.execute(query, given | span):
+            slots.setdefault(slot, []).append(sums)
+    trend = Trend(width_ns)
     for _, parts in sorted(slots.items()):
         times, totals, lows, highs, counts = zip(*parts, strict=True)
-        joined.append((min(times), sum(totals), min(lows), max(highs), sum(counts)))
-    return _trend(width_ns, joined)
+        trend.add(min(times), sum(totals), min(lows), max(highs), sum(counts))
+    return trend
 
 
 def rolled_trend(
@@ -95,17 +99,7 @@ def rolled_trend(
         GROUP BY slot ORDER BY slot""").bindparams(_IDS)
     bucket_ns = width_s * 10**9
     span = {"first": start_ns // bucket_ns, "last": (end_ns - 1) // bucket_ns}
-    found = connection.execute(query, {"ids": ids, "quantity": quantity, **span})
-    width_ns = merged * bucket_ns
-    return _trend(width_ns, [(slot * width_ns, *sums) for slot, *sums in found])
-
-
-def _trend(width_ns: int, points: list[Sums]) -> Trend:
-    return Trend(
-        width_ns,
-        time_ns=[point[0] for point in points],
-        mean=[point[1] / point[4] for point in points],
-        minimum=[float(point[2]) for point in points],
-        maximum=[float(point[3]) for point in points],
-        count=[point[4] for point in points],
-    )
+    trend = Trend(merged * bucket_ns)
+    for slot, *sums in connection.execute(query, {"ids": ids, "quantity": quantity, **span}):
+        trend.add(slot * trend.width_ns, *sums)
+    return trend

@@ -84,7 +84,7 @@ def test_a_stopped_machine_neither_raises_nor_clears():
     alarms = engine()
     alarms.observe(severities((70, 10)), "run")
     assert alarms.observe(severities((None, 99), start_s=10, status="stopped"), "run") == []
-    assert not alarms.active()[0].cleared
+    assert not alarms.states.active()[0].cleared
     loud = [indicators(at_s, 9.0, status="settling") for at_s in range(20)]
     assert engine(loud={"quantity": "rms_g", "alarm": 1}).observe(loud, "run") == []
 
@@ -128,14 +128,14 @@ def test_one_model_cannot_clear_what_another_sees():
 def test_an_alarm_is_listed_until_it_is_both_over_and_acknowledged():
     alarms = engine()
     (raised,) = alarms.observe(severities((40, 10)), "run")
-    assert alarms.acknowledge("another", START_NS) == []
-    assert len(alarms.acknowledge(raised.change.alarm_id, START_NS + 10 * SECOND)) == 1
-    assert alarms.acknowledge(None, START_NS) == []
-    assert alarms.active()[0].acknowledged
+    assert alarms.states.acknowledge("another", START_NS) == []
+    assert len(alarms.states.acknowledge(raised.change.alarm_id, START_NS + 10 * SECOND)) == 1
+    assert alarms.states.acknowledge(None, START_NS) == []
+    assert alarms.states.active()[0].acknowledged
     alarms.observe(severities((70, 10), (0, 20), start_s=10), "run")
-    assert [(a.cleared, a.acknowledged) for a in alarms.active()] == [(True, False)]
-    alarms.acknowledge(None, START_NS)
-    assert alarms.active() == ()
+    assert [(a.cleared, a.acknowledged) for a in alarms.states.active()] == [(True, False)]
+    alarms.states.acknowledge(None, START_NS)
+    assert alarms.states.active() == ()
 
 
 def test_a_fault_that_lasts_stops_each_run_on_that_runs_own_evidence():
@@ -160,7 +160,7 @@ def test_late_results_are_reported_once_and_stop_no_later_run():
     assert story(notices) == [(5, "raised", "alarm"), (5, "cleared", "alarm")]
     assert (notices[0].actions, notices[0].change.run_id) == ({"keep", "notify"}, "run")
     assert notices[0].change.text.endswith("scored late")
-    assert [(a.cleared, a.acknowledged) for a in alarms.active()] == [(True, False)]
+    assert [(a.cleared, a.acknowledged) for a in alarms.states.active()] == [(True, False)]
 
 
 def test_late_results_do_not_clear_an_alarm_and_do_stop_their_own_run():
@@ -168,7 +168,7 @@ def test_late_results_do_not_clear_an_alarm_and_do_stop_their_own_run():
     alarms.observe(severities((40, 20), start_s=900), "run")
     assert alarms.observe(severities((0, 60)), "run") == []
     assert stops(alarms.observe(severities((70, 20), start_s=60), "run")) == ["run"]
-    assert [(a.raised.level, a.cleared) for a in alarms.active()] == [("warning", False)]
+    assert [(a.raised.level, a.cleared) for a in alarms.states.active()] == [("warning", False)]
 
 
 BURSTS = st.lists(
@@ -192,7 +192,7 @@ def test_whatever_the_order_only_the_open_runs_own_fault_stops_it(bursts):
         notices = alarms.observe(rows, open_run_id)
         assert set(stops(notices)) <= faulty & {open_run_id}
         changes += [notice.change for notice in notices]
-    held = {a.raised.alarm_id for a in alarms.active() if not a.cleared}
+    held = {a.raised.alarm_id for a in alarms.states.active() if not a.cleared}
     last = {change.alarm_id: change.change for change in changes}
     assert held == {alarm_id for alarm_id, change in last.items() if change == "raised"}
 
@@ -262,16 +262,16 @@ def test_alarms_outlive_a_restart(tmp_path):
         severities((40, 10), (0, 20), (70, 10), (0, 20), channel="done"), "run"
     )
     notices += alarms.observe(severities((40, 10), channel="seen"), "run")
-    notices += alarms.acknowledge(None, START_NS + 70 * SECOND)
+    notices += alarms.states.acknowledge(None, START_NS + 70 * SECOND)
     notices += alarms.observe(severities((40, 10), (70, 10)), "run")
     notices += alarms.observe(severities((40, 10), (0, 20), channel="over"), "run")
     with Store(f"sqlite:///{tmp_path}/db") as store:
         header = RunHeader("run", "schedule", "bench", START_NS)
         store.write_records("run", [header, *(notice.change for notice in notices)])
         restarted = engine()
-        restarted.restore(History(store).open_alarms("bench"))
-    assert restarted.active() == alarms.active()
-    assert [alarm.raised.channel for alarm in restarted.active()] == ["z", "seen", "over"]
+        restarted.states.restore(History(store).open_alarms("bench"))
+    assert restarted.states.active() == alarms.states.active()
+    assert [alarm.raised.channel for alarm in restarted.states.active()] == ["z", "seen", "over"]
 
     restarted.tick(0, START_NS, "next", {})
     restarted.observe([row(0, run_id="next", status="stopped")], "next")

@@ -11,8 +11,8 @@ from daq_service.recording.records import DriveLog, Event, Gap, StepLog
 from daq_service.scoring.results import Scored
 from daq_service.store import database, tables
 from daq_service.store.columns import ESTIMATE_COLUMNS, estimate_fields
-from daq_service.store.database import StoreError
 from daq_service.store.history import History
+from daq_service.store.link import StoreError
 from rigwatch_drivers.protocols import DriveReading
 from tests.rows import OUTER, START_NS, ask, diagnosis, indicators, record_run, row
 

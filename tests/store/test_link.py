@@ -16,8 +16,9 @@ from sqlalchemy import inspect, text
 
 from daq_service.errors import InputError
 from daq_service.store import link
-from daq_service.store.database import Store, StoreError
+from daq_service.store.database import Store
 from daq_service.store.history import History
+from daq_service.store.link import StoreError
 from daq_service.store.migrate import HEAD, MIGRATIONS, VERSION_TABLE
 from daq_service.store.tables import metadata
 from tests.harness import free_port
@@ -84,7 +85,7 @@ def test_a_database_of_a_newer_release_is_refused_untouched(store, url):
 
 
 def test_somebody_elses_table_of_our_name_is_left_alone(url):
-    theirs = link.Link(url)
+    theirs = link.DatabaseLink(url)
     with theirs.writing() as connection:
         connection.execute(text("CREATE TABLE runs (theirs INTEGER)"))
     with pytest.raises(StoreError, match="runs"):
