@@ -16,7 +16,7 @@ from difflib import get_close_matches
 from daq_service.alarms.baselines import Baselines
 from daq_service.alarms.level_detector import Level, LevelDetector
 from daq_service.alarms.readings import Reading, applies, covers, describe, quantities, read
-from daq_service.alarms.states import RANK, AlarmKey, AlarmStates, Notice
+from daq_service.alarms.states import RANK, AlarmKey, AlarmStates, Notice, new_alarm_id
 from daq_service.scoring.results import Row
 from daq_service.settings.alarms import DEFAULT_RULES, STATES, Action, AlarmSettings, Rule
 from rigwatch_models.names import model_name
@@ -186,8 +186,10 @@ class Alarms:
         late.reported[key] = level
         text = f"{describe(rule, row, reading, rule.thresholds[level])}; scored late"
         # It goes into the history in any case, but does not displace an alarm that holds now.
-        states = AlarmStates() if self.states.holding(key) else self.states
-        when = row.run_id, row.time_ns
+        held, when = self.states.holding(key), (row.run_id, row.time_ns)
+        states = AlarmStates() if held else self.states
+        if held and held.alarm_id == new_alarm_id(key, when):
+            when = row.run_id, row.time_ns + 1  # with the same id, it would clear that alarm too
         raised = states.raise_(key, level, text, when, actions, _value(rule, reading))
         return raised + states.clear(key, row.time_ns)
 

@@ -30,6 +30,10 @@ class Notice:
     actions: frozenset[Action] = frozenset()
 
 
+def new_alarm_id(key: AlarmKey, when: tuple[str, int]) -> str:
+    return hashlib.sha256(repr((key, when)).encode(errors="replace")).hexdigest()[:12]
+
+
 class AlarmStates:
     """Holds one alarm for each key. It is removed once it is cleared and acknowledged."""
 
@@ -77,8 +81,7 @@ class AlarmStates:
             notices, held = self.clear(key, time_ns, "goes on in the next run"), None
         if held and held.level == level:
             return []
-        unique = repr((key, when)).encode(errors="replace")
-        alarm_id = held.alarm_id if held else hashlib.sha256(unique).hexdigest()[:12]
+        alarm_id = held.alarm_id if held else new_alarm_id(key, when)
         due = set() if held and RANK[held.level] > RANK[level] else set(actions)
         if level != "alarm":
             due.discard("stop")

@@ -1,7 +1,7 @@
 from itertools import pairwise
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from daq_service.alarms.engine import ORPHAN_S, Alarms
@@ -184,6 +184,7 @@ BURSTS = st.lists(
 
 
 @given(BURSTS)
+@example([("c", "c", "gear@abc", 40, 0), ("c", "a", "gear@abc", 70, 0)])  # raised at one instant
 def test_whatever_the_order_only_the_open_runs_own_fault_stops_it(bursts):
     alarms, faulty, changes = engine(), set(), []
     for run_id, open_run_id, model, value, start_s in bursts:
