@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rigwatch_models.evaluation.summary import Evaluation
+from rigwatch_models.evaluation.summary import Evaluation, LevelFigures
 from rigwatch_models.training.metrics import SeverityError
 from rigwatch_models.training.notes import TextTable, decimal, percent
 
@@ -28,48 +28,36 @@ def headline(evaluation: Evaluation) -> dict[str, str]:
 
 
 def confusion_table(evaluation: Evaluation) -> TextTable:
-    rows = zip(evaluation.labels, evaluation.confusion, strict=True)
-    return TextTable(
-        "Confusion: a row for each true class, a column for each answer",
-        ("", *evaluation.labels),
-        tuple((label, *map(str, counts)) for label, counts in rows),
-    )
+    title = "Confusion: a row for each true class, a column for each answer"
+    pairs = zip(evaluation.labels, evaluation.confusion, strict=True)
+    rows = [(label, *map(str, counts)) for label, counts in pairs]
+    return TextTable(title, ("", *evaluation.labels), rows)
 
 
 def detail_tables(evaluation: Evaluation) -> Iterator[TextTable]:
     if evaluation.classes:
-        yield TextTable(
-            "Classes",
-            ("class", "windows", "precision", "recall", "F", "AUC"),
-            tuple(
-                (c.label, str(c.windows), *map(decimal, (c.precision, c.recall, c.f, c.auc)))
-                for c in evaluation.classes
-            ),
-        )
+        rows = [
+            (c.label, str(c.windows), *map(decimal, (c.precision, c.recall, c.f, c.auc)))
+            for c in evaluation.classes
+        ]
+        yield TextTable("Classes", ("class", "windows", "precision", "recall", "F", "AUC"), rows)
     if any(fold.train_windows for fold in evaluation.folds):
         yield _folds(evaluation)
     if evaluation.severity:
         errors = [("all", evaluation.severity), *evaluation.severity_by_family.items()]
-        yield TextTable(
-            "Severity error",
-            ("family", *_ERRORS),
-            tuple((family, *_errors(error)) for family, error in errors),
-        )
+        rows = [(family, *_errors(error)) for family, error in errors]
+        yield TextTable("Severity error", ("family", *_ERRORS), rows)
     if evaluation.interior_levels:
         yield TextTable(
             "Severity error with each interior level held out of training",
             ("level", "classes", "median estimate", "withheld", *_ERRORS),
-            tuple(
-                (
-                    f"{level.severity:g}",
-                    ", ".join(level.labels),
-                    decimal(level.median_estimate, ".3g"),
-                    percent(level.withheld),
-                    *_errors(level.error),
-                )
-                for level in evaluation.interior_levels
-            ),
+            [_level(level) for level in evaluation.interior_levels],
         )
+
+
+def _level(level: LevelFigures) -> tuple[str, ...]:
+    answers = decimal(level.median_estimate, ".3g"), percent(level.withheld)
+    return f"{level.severity:g}", ", ".join(level.labels), *answers, *_errors(level.error)
 
 
 def _folds(evaluation: Evaluation) -> TextTable:
@@ -88,7 +76,7 @@ def _folds(evaluation: Evaluation) -> TextTable:
         for fold in evaluation.folds
     ]
     columns = tuple(name for name in rows[0] if any(row[name] != "-" for row in rows))
-    return TextTable("Folds", columns, tuple(tuple(row[name] for name in columns) for row in rows))
+    return TextTable("Folds", columns, [[row[name] for name in columns] for row in rows])
 
 
 def _errors(error: SeverityError | None) -> tuple[str, ...]:

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rigwatch_models.arrays import Doubles, Floats
 from rigwatch_models.bundles.familiarity import Familiarity, describe, outside_conditions
@@ -101,7 +100,7 @@ class Bundle:
 
         return Network(self.files[self.spec.network], self.front_end.shape, self.spec.output_name)
 
-    def _outputs(self, features: Floats) -> NDArray[np.float64]:
+    def _outputs(self, features: Floats) -> Doubles:
         spec = self.spec
         with self._naming_file(spec.network):
             outputs = self._network(features)

@@ -3,16 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rigwatch_models.arrays import Doubles
+from rigwatch_models.arrays import Doubles, Flags, Floats
 from rigwatch_models.bundles.spec import Training
 
 SPEED_MARGIN = 0.15  # of the lowest and the highest speed trained on
 LOAD_MARGIN_PERCENT = 15.0
 
 
-def describe(features: NDArray[np.float32], shape: tuple[int, ...]) -> Doubles:
+def describe(features: Floats, shape: tuple[int, ...]) -> Doubles:
     """What is compared: the features, or for an image of log energies each band's mean."""
     if len(shape) < 3:
         return features.astype(np.float64)
@@ -26,7 +25,7 @@ class Familiarity:
     `directions` are those in which speed and load move a class; steps along them count for less.
     """
 
-    logged: NDArray[np.bool_]  # (d,) features that are compared by their logarithm
+    logged: Flags  # (d,) features that are compared by their logarithm
     spread: Doubles  # (d,)
     directions: Doubles  # (k, d), orthogonal; a length of 1 would remove that direction
     centres: Doubles  # (classes, d), placed

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from rigwatch_models.arrays import Doubles, Floats
 from rigwatch_models.bundles.spec import MAX_WINDOW, SignalSpec
 from rigwatch_models.diagnostics.features import FEATURES
+from rigwatch_models.diagnostics.machine import Machine
 from rigwatch_models.errors import ModelError
 from rigwatch_models.signal.resampling import USABLE_BANDWIDTH, Resampler
 from rigwatch_models.signal.reservoir import WASHOUT, Reservoir
@@ -87,16 +89,10 @@ def _readouts(signal: SignalSpec, weights: Floats | None) -> FrontEnd:
 
 
 def _diagnostic(signal: SignalSpec, _: Floats | None) -> FrontEnd:
-    features, machine = FEATURES[signal.front_end.kind], signal.front_end.machine
+    features, machine = FEATURES[signal.front_end.kind], signal.front_end.machine or Machine()
     names = tuple(features.names(len(signal.inputs), machine))
-    needs_speed = features.window_s is None and not (machine and machine.speed_rpm)
-
-    def compute(x: Floats, speed_rpm: Doubles) -> Floats:
-        found = np.full((len(x), len(names)), np.nan, np.float32)
-        known = ~(np.isnan(speed_rpm) & needs_speed)
-        found[known] = features.compute(x[known], signal.sample_rate_hz, speed_rpm[known], machine)
-        return found
-
+    compute = partial(features.compute, machine, signal.sample_rate_hz)
+    needs_speed = features.window_s is None and not machine.speed_rpm
     return FrontEnd((len(names),), compute, names, needs_speed)
 
 

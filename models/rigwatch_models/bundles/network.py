@@ -2,8 +2,8 @@
 
 import numpy as np
 import onnxruntime
-from numpy.typing import NDArray
 
+from rigwatch_models.arrays import Doubles, Floats
 from rigwatch_models.errors import ModelError
 
 _FLOAT_TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64}
@@ -34,7 +34,7 @@ class Network:
                 f"its floating-point outputs are {names}; name one as output_name in model.yaml"
             )
 
-    def __call__(self, features: NDArray[np.float32]) -> NDArray[np.float64]:
+    def __call__(self, features: Floats) -> Doubles:
         """(n, features) to (n, outputs), for n of 1 or more."""
         rows = np.ascontiguousarray(features, self._type).reshape(-1, *self._shape)
         try:

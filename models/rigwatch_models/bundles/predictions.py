@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rigwatch_models.arrays import Doubles
+from rigwatch_models.arrays import Doubles, Flags, Indices, Texts
 from rigwatch_models.bundles.spec import BundleSpec
 from rigwatch_models.monitor import Result
 
@@ -21,11 +20,11 @@ class Predictions:
     causes: list[str | None]  # why each window is unfamiliar, if it is
 
     @property
-    def unfamiliar(self) -> NDArray[np.bool_]:
+    def unfamiliar(self) -> Flags:
         return np.array([cause is not None for cause in self.causes], bool)
 
     @property
-    def labels(self) -> NDArray[np.str_]:
+    def labels(self) -> Texts:
         """(n,) the most probable class; empty text unless the model is a classifier."""
         if self.probabilities is None:
             return np.full(len(self.causes), "")
@@ -72,7 +71,7 @@ def interpret(spec: BundleSpec, outputs: Doubles, causes: list[str | None]) -> P
     return Predictions(classes, probabilities, severity, None, causes)
 
 
-def _severity(spec: BundleSpec, outputs: Doubles, best: NDArray[np.intp]) -> Doubles:
+def _severity(spec: BundleSpec, outputs: Doubles, best: Indices) -> Doubles:
     """The probability-weighted severity over the healthy state and the best output's family.
 
     Millimetres of a race pit and per cent of a tooth do not average, so other families get no

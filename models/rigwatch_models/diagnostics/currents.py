@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import fft
 
+from rigwatch_models.arrays import Floats
 from rigwatch_models.diagnostics.indicators import WINDOW_S, finite, standard_unit
 from rigwatch_models.monitor import Finding, Line, Result, Sensor, Windows
 from rigwatch_models.signal.spectra import hann
@@ -31,7 +31,7 @@ class Sequences(NamedTuple):
     share: float  # of all the power in the range of supply frequencies
 
 
-def sequences(phases: NDArray[np.float32], rate_hz: float) -> Sequences | None:
+def sequences(phases: Floats, rate_hz: float) -> Sequences | None:
     """(3, n) -> the components, or None without a signal. A ramp may smear the fundamental."""
     count = phases.shape[1]
     step_hz = rate_hz / count
@@ -83,7 +83,7 @@ class Currents:
     def score(self, windows: Windows) -> list[Result]:
         return [self._score(phases) for phases in windows.samples]
 
-    def _score(self, phases: NDArray[np.float32]) -> Result:
+    def _score(self, phases: Floats) -> Result:
         unit, factor = standard_unit(self._sensor.unit)
         with np.errstate(all="ignore"):
             values = finite({f"rms{unit}": float(np.sqrt(phases.var(axis=1).mean())) * factor})

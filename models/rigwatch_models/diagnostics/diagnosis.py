@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import fft
 
-from rigwatch_models.arrays import Reals
+from rigwatch_models.arrays import Floats, Reals
 from rigwatch_models.diagnostics.machine import Machine
 from rigwatch_models.diagnostics.sidebands import analyse_currents
 from rigwatch_models.diagnostics.vibration import Analysis, VibrationAnalyst
@@ -56,7 +55,7 @@ class Diagnosis:
         answers = map(self.analyse, windows.samples, windows.speed_track_rpm)
         return [answer if isinstance(answer, Result) else answer.result for answer in answers]
 
-    def analyse(self, samples: NDArray[np.float32], speeds_rpm: Reals) -> Result | Analysis:
+    def analyse(self, samples: Floats, speeds_rpm: Reals) -> Result | Analysis:
         """One window of (inputs, n), with the speeds stated from its start to its end."""
         seconds = samples.shape[1] / self._rate_hz
         rotation = None

@@ -7,10 +7,9 @@ the impacts in its band. Each band is then scaled to a mean power of 1.
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import fft
 
-from rigwatch_models.arrays import Indices, Reals
+from rigwatch_models.arrays import Complexes, Indices, Reals
 from rigwatch_models.diagnostics.peaks import (
     Peaks,
     block_floors,
@@ -42,7 +41,7 @@ class Envelopes:
         return np.asarray(self.depths[bands, points])
 
 
-def without_tones(lines: NDArray[np.complex64]) -> NDArray[np.complex64]:
+def without_tones(lines: Complexes) -> Complexes:
     sizes = np.abs(lines)
     noise = np.exp(block_floors(np.square(sizes), NOISE_BLOCK) / 2)
     limits = np.repeat(np.float32(TONE_LIMIT) * noise, NOISE_BLOCK)[: len(lines)]
@@ -60,7 +59,7 @@ def _unions(count: int) -> Reals:
     return ((ordered[:, :1] <= bands) & (bands < ordered[:, 1:])).astype(np.float32)
 
 
-def envelopes(lines: NDArray[np.complex64], rotation: Rotation, top_order: float) -> Envelopes:
+def envelopes(lines: Complexes, rotation: Rotation, top_order: float) -> Envelopes:
     """`lines` is the window's one-sided spectrum. Orders up to `top_order` are kept if they fit."""
     wanted = int(top_order * rotation.range_hz[1] * rotation.seconds) + 1
     # A band must be wider than the fastest repetition that is sought in it.

@@ -9,11 +9,7 @@ import numpy as np
 from rigwatch_models.arrays import Floats, Reals
 from rigwatch_models.diagnostics import bearings
 from rigwatch_models.diagnostics.currents import sequences
-from rigwatch_models.diagnostics.diagnosis import (
-    DEFAULT_LOWEST_RPM,
-    WINDOW_TURNS,
-    analysable,
-)
+from rigwatch_models.diagnostics.diagnosis import DEFAULT_LOWEST_RPM, WINDOW_TURNS, analysable
 from rigwatch_models.diagnostics.indicators import WINDOW_S, statistics, velocity_rms_mm_s
 from rigwatch_models.diagnostics.machine import Machine
 from rigwatch_models.diagnostics.vibration import Analysis, VibrationAnalyst
@@ -40,14 +36,14 @@ class FeatureSet:
     def seconds(self, lowest_rpm: float | None) -> float:
         return self.window_s or 60 * WINDOW_TURNS / (lowest_rpm or DEFAULT_LOWEST_RPM)
 
-    def names(self, inputs: int, machine: Machine | None) -> list[str]:
+    def names(self, inputs: int, machine: Machine) -> list[str]:
         groups, rest = divmod(inputs, self.group)
         if rest:
             raise ModelError(
                 f"this front end takes the three phase currents, and has {inputs} channel(s); "
                 "choose them with --channel"
             )
-        if not (columns := self.columns(machine or Machine())):
+        if not (columns := self.columns(machine)):
             raise ModelError(
                 "this front end needs the machine's bearings or gears; give --bearing, "
                 "or --rig with a `machine` section that has them"
@@ -57,16 +53,11 @@ class FeatureSet:
         ]
 
     def compute(
-        self, samples: Floats, rate_hz: float, speed_rpm: Reals, machine: Machine | None
+        self, machine: Machine, rate_hz: float, samples: Floats, speed_rpm: Reals
     ) -> Floats:
         """(batch, inputs, n) and (batch,) -> (batch, features)."""
-        machine = machine or Machine()
         features = np.empty((len(samples), len(self.names(samples.shape[1], machine))), np.float32)
         speed_rpm = np.nan_to_num(speed_rpm, nan=machine.speed_rpm or np.nan)
-        if self.window_s is None and np.isnan(speed_rpm).any():
-            raise ModelError(
-                "this front end needs the shaft speed; give --rpm, or an rpm column in the manifest"
-            )
         columns = self.columns(machine)
         for row, window, rpm in zip(features, samples, speed_rpm, strict=True):
             groups = window.reshape(-1, self.group, window.shape[1])

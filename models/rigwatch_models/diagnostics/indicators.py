@@ -3,10 +3,9 @@
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import fft
 
-from rigwatch_models.arrays import Doubles
+from rigwatch_models.arrays import Doubles, Floats
 from rigwatch_models.diagnostics.machine import Machine
 from rigwatch_models.monitor import Result, Sensor, Windows
 from rigwatch_models.signal.spectra import hann
@@ -26,7 +25,7 @@ def standard_unit(unit: str | None) -> tuple[str, float]:
     return "", 1.0
 
 
-def statistics(signals: NDArray[np.float32]) -> dict[str, Doubles]:
+def statistics(signals: Floats) -> dict[str, Doubles]:
     """(batch, n) -> mean, and about it: rms, peak, crest_factor, kurtosis (3 if Gaussian)."""
     values = np.full((5, len(signals)), np.nan)
     with np.errstate(all="ignore"):
@@ -55,7 +54,7 @@ def _velocity_weights(count: int, rate_hz: float, low_hz: float) -> Doubles:
     return np.asarray(weights * 2 / (0.375 * count**2))
 
 
-def velocity_rms_mm_s(signals: NDArray[np.float32], rate_hz: float, speed_rpm: Doubles) -> Doubles:
+def velocity_rms_mm_s(signals: Floats, rate_hz: float, speed_rpm: Doubles) -> Doubles:
     """(batch, n) acceleration in g -> (batch,) velocity over the ISO 10816 band."""
     count = signals.shape[1]
     fast, slow = (_velocity_weights(count, rate_hz, low_hz) for low_hz in (10.0, 2.0))
@@ -80,7 +79,7 @@ class Indicators:
         self._sensor = sensor
         self._machine = machine
 
-    def _pulse_rpm(self, signal: NDArray[np.float32]) -> float:
+    def _pulse_rpm(self, signal: Floats) -> float:
         pulses = pulse_positions(signal)
         if len(pulses) < 3 or not regular(pulses).all():
             return np.nan

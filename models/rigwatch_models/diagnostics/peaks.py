@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import fft
 
-from rigwatch_models.arrays import Flags, Indices, Reals
+from rigwatch_models.arrays import Complexes, Flags, Floats, Indices, Reals
 from rigwatch_models.signal.spectra import hann
 
 PADDING = 2  # points to a bin, at least
@@ -17,7 +16,7 @@ SKIRT_BINS, SKIRT_RATIO = 5.0, 30.0  # a peak this near a line this much higher 
 MAINS_HZ = (50.0, 60.0)
 
 
-def windowed_lines(signals: Reals, bins: int) -> tuple[NDArray[np.complex64], float]:
+def windowed_lines(signals: Reals, bins: int) -> tuple[Complexes, float]:
     """(rows, n) -> the first `bins` bins of their padded spectra, and the points to a bin."""
     count = signals.shape[-1]
     padded = fft.next_fast_len(PADDING * count, real=True)
@@ -26,7 +25,7 @@ def windowed_lines(signals: Reals, bins: int) -> tuple[NDArray[np.complex64], fl
     return lines[..., : int(bins * padded / count)], padded / count
 
 
-def power_of(lines: NDArray[np.complex64]) -> NDArray[np.float32]:
+def power_of(lines: Complexes) -> Floats:
     return np.square(np.abs(lines))
 
 

@@ -3,17 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import fft
 
-from rigwatch_models.arrays import Reals
-from rigwatch_models.diagnostics.peaks import (
-    MAINS_HZ,
-    Peaks,
-    over_floor,
-    power_of,
-    windowed_lines,
-)
+from rigwatch_models.arrays import Complexes, Reals
+from rigwatch_models.diagnostics.peaks import MAINS_HZ, Peaks, over_floor, power_of, windowed_lines
 from rigwatch_models.signal.shaft_angle import Rotation
 
 # The true speed over the stated one: a drive's or a nameplate's figure leaves out the slip.
@@ -27,7 +20,7 @@ CLEAR_MESH = 100.0
 @dataclass(frozen=True, slots=True)
 class OrderSpectrum:
     rotation: Rotation
-    lines: NDArray[np.complex64]
+    lines: Complexes
     step: float  # orders from one point to the next
     peaks: Peaks
 

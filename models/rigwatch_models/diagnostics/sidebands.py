@@ -1,10 +1,9 @@
 """Sidebands of the supply frequency in a motor's currents."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import fft
 
-from rigwatch_models.arrays import Reals
+from rigwatch_models.arrays import Complexes, Floats, Reals
 from rigwatch_models.diagnostics.currents import energised, miswired, sequences
 from rigwatch_models.diagnostics.indicators import finite
 from rigwatch_models.diagnostics.machine import Machine
@@ -24,7 +23,7 @@ ECCENTRICITY_LIMIT_DB = -30.0  # both sidebands; every motor has fainter ones
 class _Sidebands:
     """The spectrum on both sides of the fundamental: row 0 below it and row 1 above."""
 
-    def __init__(self, vector: NDArray[np.complex64], seconds: float, supply_hz: float) -> None:
+    def __init__(self, vector: Complexes, seconds: float, supply_hz: float) -> None:
         # Taking out the slow drift of the phase keeps the fundamental narrow behind an inverter.
         along = np.linspace(-1.0, 1.0, len(vector), endpoint=False)
         vector = vector * np.exp(-1j * np.pi * supply_hz * seconds * along)
@@ -60,7 +59,7 @@ class _Sidebands:
         )
 
 
-def _space_vector(phases: NDArray[np.float32], bins: int, backwards: bool) -> NDArray[np.complex64]:
+def _space_vector(phases: Floats, bins: int, backwards: bool) -> Complexes:
     """The currents as one turning vector, with frequencies up to `bins` on either side of 0."""
     lines = fft.rfft(phases, norm="forward")[:, :bins]
     turn = np.exp((-2j if backwards else 2j) * np.pi / 3 * np.arange(3))
@@ -71,7 +70,7 @@ def _space_vector(phases: NDArray[np.float32], bins: int, backwards: bool) -> ND
 
 
 def analyse_currents(
-    phases: NDArray[np.float32],
+    phases: Floats,
     sensor: Sensor,
     machine: Machine,
     rotation: Rotation,

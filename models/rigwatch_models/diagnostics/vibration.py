@@ -3,10 +3,9 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import fft
 
-from rigwatch_models.arrays import Reals
+from rigwatch_models.arrays import Complexes, Floats, Reals
 from rigwatch_models.diagnostics import bearings, gears
 from rigwatch_models.diagnostics import shaft_speed as shaft
 from rigwatch_models.diagnostics.envelopes import Envelopes, envelopes
@@ -31,7 +30,7 @@ class Analysis:
     families: list[bearings.Family]  # the best of each defect, whether a finding or not
 
 
-def tapered_lines(signal: NDArray[np.float32]) -> NDArray[np.complex64]:
+def tapered_lines(signal: Floats) -> Complexes:
     """The one-sided spectrum. The signal is scaled to a peak of 1, so that no unit overflows."""
     centred = signal - signal.mean()
     centred *= 1 / max(centred.max(), -centred.min(), np.float32(1e-30))
@@ -65,7 +64,7 @@ class VibrationAnalyst:
             gears.envelope_top_order(self.geared),
         )
 
-    def analyse(self, signal: NDArray[np.float32], stated: Rotation, measured: bool) -> Analysis:
+    def analyse(self, signal: Floats, stated: Rotation, measured: bool) -> Analysis:
         """`measured` says that the rotation comes from a tachometer, and needs no refining."""
         lines = tapered_lines(signal)
         fastest = stated.range_hz[1] * stated.seconds  # bins to an order
@@ -104,7 +103,7 @@ class VibrationAnalyst:
 
     def _speed(
         self,
-        lines: NDArray[np.complex64],
+        lines: Complexes,
         low: Reals,
         top: float,
         stated: Rotation,

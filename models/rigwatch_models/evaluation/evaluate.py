@@ -11,12 +11,7 @@ from threadpoolctl import threadpool_limits
 from rigwatch_models.bundles.bundle import Bundle
 from rigwatch_models.bundles.predictions import Predictions
 from rigwatch_models.errors import ModelError
-from rigwatch_models.evaluation.summary import (
-    Evaluation,
-    FoldAnswers,
-    level_figures,
-    summarise,
-)
+from rigwatch_models.evaluation.summary import Evaluation, FoldAnswers, level_figures, summarise
 from rigwatch_models.training.examples import Examples, FeatureStore
 from rigwatch_models.training.fitted import predict
 from rigwatch_models.training.options import OnProgress, Options, silent
@@ -118,7 +113,5 @@ def evaluate_bundle(
 
 def in_memory(examples: Examples) -> Examples:
     """The same examples, holding their own features and no path of this machine."""
-    feature_store = FeatureStore(
-        (examples.features,), np.zeros(1, dtype=np.intp), examples.feature_store.width
-    )
-    return replace(examples, feature_store=feature_store, rows=np.arange(len(examples)))
+    store = FeatureStore((examples.features,), np.zeros(1, np.intp), examples.feature_store.width)
+    return replace(examples, feature_store=store, rows=np.arange(len(examples)))

@@ -121,8 +121,7 @@ def _held_out(
         )
     if split.only is not None:
         name, tested = split.only
-        fold = hold_out_folds(tested, examples.groups, column)[-1]
-        return f"{name} held out", column, [replace(fold, name=name)]
+        return f"{name} held out", column, [_one_fold(name, tested, examples)]
     if split.folds is not None and split.folds < len(distinct):
         lot = np.empty(len(values), dtype=np.intp)
         for number, fold in enumerate(grouped_folds(examples.labels, values, split.folds, seed)):
@@ -135,6 +134,10 @@ def _held_out(
             f"limit is {MOST_FOLDS}; add --folds 5 to hold them out in lots"
         )
     return f"each {column} held out", column, hold_out_folds(values, examples.groups, column)
+
+
+def _one_fold(name: str, tested: Flags, examples: Examples) -> Fold:
+    return replace(hold_out_folds(tested, examples.groups, "")[-1], name=name)
 
 
 def _copies(examples: Examples, fold: Fold) -> int:
@@ -197,10 +200,6 @@ def _level_folds(examples: Examples) -> list[Fold]:
     if len(levels) > MOST_FOLDS:  # a measured quantity, not a set of levels
         return []
     folds = [
-        replace(
-            hold_out_folds(interior & (severities == level), examples.groups, "")[-1],
-            name=f"{level:g}",
-        )
-        for level in levels
+        _one_fold(f"{level:g}", interior & (severities == level), examples) for level in levels
     ]
     return [fold for fold in folds if len(np.unique(severities[fold.train])) > 1]

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rigwatch_models.arrays import Doubles, Flags, Indices, Texts
 from rigwatch_models.bundles.predictions import Predictions
@@ -123,19 +122,10 @@ def summarise(
         scores, named = np.column_stack([-anomaly, anomaly]), (anomaly > 1).astype(np.intp)
     right = (named == true) * (1.0 if labels else NAN)
     confusion = confusion_matrix(true, named, len(labels)) if labels else np.zeros((0, 0), np.intp)
-    classes = [
-        ClassFigures(
-            label,
-            int(confusion[at].sum()),
-            float(precision),
-            float(recall),
-            float(f),
-            area_under_roc(true == at, scores[:, at]),
-        )
-        for at, (label, precision, recall, f) in enumerate(
-            zip(labels, *precision_recall_f(confusion), strict=True)
-        )
-    ]
+    precision, recall, f = (each.tolist() for each in precision_recall_f(confusion))
+    areas = [area_under_roc(true == at, scores[:, at]) for at in range(len(labels))]
+    windows = confusion.sum(axis=1).tolist()
+    classes = list(map(ClassFigures, labels, windows, precision, recall, f, areas))
     tested = [each for each in classes if each.windows]
 
     folds = []
@@ -149,27 +139,29 @@ def summarise(
                 outcome.name,
                 outcome.train_windows,
                 int(own.sum()),
-                _mean(right[own]),
-                _mean(withheld[own]),
+                mean_of_defined(right[own]),
+                mean_of_defined(withheld[own]),
                 mean_of_defined([area_under_roc(true[own] == c, scores[own, c]) for c in present]),
-                NAN if healthy is None else _mean(named[own & (true == 0)]),
+                NAN if healthy is None else mean_of_defined(named[own & (true == 0)]),
                 [labels[at] for at in present if labels[at] not in known],
                 outcome.chosen,
             )
         )
 
     estimates = np.concatenate([outcome.answers.severity for outcome in outcomes])
+    if examples.simulated:
+        cautions = [*cautions, "The data is simulated, and so no evidence of accuracy."]
     classifier = bool(labels) and healthy is None
     return Evaluation(
         subject=subject,
         split=split,
         detector=healthy is not None,
         windows=len(rows),
-        accuracy=_mean(right),
-        withheld=_mean(withheld),
-        accuracy_when_ok=_mean(right[~withheld]),
+        accuracy=mean_of_defined(right),
+        withheld=mean_of_defined(withheld),
+        accuracy_when_ok=mean_of_defined(right[~withheld]),
         # A class that was never named has no precision; leaving it out would raise the mean.
-        precision=_mean(np.nan_to_num([each.precision for each in tested])),
+        precision=mean_of_defined(np.nan_to_num([each.precision for each in tested])),
         recall=mean_of_defined([each.recall for each in tested]),
         f=mean_of_defined([each.f for each in tested]),
         auc=mean_of_defined([each.auc for each in tested]),
@@ -183,11 +175,11 @@ def summarise(
         severity=severity_error(examples.severities[rows], estimates),
         severity_by_family=_by_family(examples, rows, estimates),
         importances=_importances(examples, outcomes),
-        cautions=[*_missing(folds), *cautions, *_simulated(examples)],
+        cautions=[_missing(fold) for fold in folds if fold.missing_classes] + cautions,
         curves={
             label: roc_curve(true == at, scores[:, at])
             for at, label in enumerate(labels)
-            if np.isfinite(classes[at].auc) and (classifier or at == 1)
+            if np.isfinite(areas[at]) and (classifier or at == 1)
         },
         searches={each.name: each.notes for each in outcomes if each.notes},
     )
@@ -200,7 +192,7 @@ def level_figures(examples: Examples, outcome: FoldAnswers) -> LevelFigures:
         float(tested.severities[0]),
         in_natural_order(tested.labels),
         float(np.median(estimates)) if len(estimates) else NAN,
-        _mean(answers.unfamiliar),
+        mean_of_defined(answers.unfamiliar),
         severity_error(tested.severities, answers.severity),
     )
 
@@ -251,23 +243,8 @@ def _importances(examples: Examples, outcomes: Sequence[FoldAnswers]) -> dict[st
     return {names[at]: float(mean[at]) for at in np.argsort(-mean, kind="stable")}
 
 
-def _missing(folds: Sequence[FoldFigures]) -> list[str]:
-    return [
-        f"{', '.join(fold.missing_classes)}: "
-        + (
-            f"missing from training when {fold.name} is tested"
-            if fold.train_windows
-            else "unknown to the model"
-        )
-        + "; those windows count as wrong."
-        for fold in folds
-        if fold.missing_classes
-    ]
-
-
-def _simulated(examples: Examples) -> list[str]:
-    return ["The data is simulated, and so no evidence of accuracy."] if examples.simulated else []
-
-
-def _mean(values: NDArray[np.generic]) -> float:
-    return float(np.mean(values.astype(np.float64))) if len(values) else NAN
+def _missing(fold: FoldFigures) -> str:
+    cause = "unknown to the model"
+    if fold.train_windows:
+        cause = f"missing from training when {fold.name} is tested"
+    return f"{', '.join(fold.missing_classes)}: {cause}; those windows count as wrong."

@@ -6,8 +6,9 @@ gets the same response in hertz, which ends below that band.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import fft
+
+from rigwatch_models.arrays import Doubles, Floats
 
 TRAINED_BANDWIDTH = 0.40  # of the sample rate: where the low-pass of a trained model ends
 USABLE_BANDWIDTH = 0.45  # of the sample rate: what a delta-sigma converter passes unchanged
@@ -15,7 +16,7 @@ ROLL_OFF = 0.1  # the share of the bandwidth over which the response falls to ze
 FADE = 1 / 256  # of the window, at each end
 
 
-def _rising(position: NDArray[np.float64]) -> NDArray[np.float32]:
+def _rising(position: Doubles) -> Floats:
     return (np.sin(np.pi / 2 * np.clip(position, 0, 1)) ** 2).astype(np.float32)
 
 
@@ -35,7 +36,7 @@ class Resampler:
         position = (np.arange(length) + 0.5) / length
         self._fade = _rising(np.minimum(position, 1 - position) / FADE)
 
-    def __call__(self, samples: NDArray[np.float32]) -> NDArray[np.float32]:
+    def __call__(self, samples: Floats) -> Floats:
         """(..., length) to (..., window)."""
         if self._bandwidth is not None:
             samples = samples - samples.mean(axis=-1, keepdims=True)

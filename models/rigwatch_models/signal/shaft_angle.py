@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import fft
 
-from rigwatch_models.arrays import Reals
+from rigwatch_models.arrays import Complexes, Floats, Reals
 from rigwatch_models.signal.tachometer import pulse_positions, regular
 
 KNOTS = 513
@@ -32,7 +31,7 @@ class Rotation:
 
     @classmethod
     def from_tachometer(
-        cls, samples: NDArray[np.float32], rate_hz: float, pulses_per_rev: int
+        cls, samples: Floats, rate_hz: float, pulses_per_rev: int
     ) -> "Rotation | None":
         """None unless the pulses are regular and fill the window."""
         pulses = pulse_positions(samples) / len(samples)
@@ -86,7 +85,7 @@ class Rotation:
         return np.asarray(low + part * (np.take(signals, before + 1, axis=-1) - low))
 
 
-def low_passed(lines: NDArray[np.complex64], bins: int) -> Reals:
+def low_passed(lines: Complexes, bins: int) -> Reals:
     """The signals of the first `bins` of (..., lines), sampled just finely enough to resample."""
     count = fft.next_fast_len(int(2 * OVERSAMPLING * bins), real=True)
     return np.asarray(fft.irfft(lines[..., :bins], count, norm="forward"))

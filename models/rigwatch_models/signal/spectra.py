@@ -3,14 +3,13 @@
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import fft
 
-from rigwatch_models.arrays import Reals
+from rigwatch_models.arrays import Floats, Reals
 
 
 @lru_cache(maxsize=32)
-def hann(count: int) -> NDArray[np.float32]:
+def hann(count: int) -> Floats:
     window = (np.sin(np.pi * np.arange(count) / count) ** 2).astype(np.float32)
     window.flags.writeable = False
     return window

@@ -1,7 +1,8 @@
 """Telling a stopped machine from its vibration, where nothing measures the speed."""
 
 import numpy as np
-from numpy.typing import NDArray
+
+from rigwatch_models.arrays import Floats
 
 STOPPED_SHARE = 1 / 20  # halving the speed costs about a factor of four; stopping, far more
 REMEMBERED_BLOCKS = 600
@@ -18,11 +19,11 @@ class StandstillDetector:
 
     def __init__(self) -> None:
         self._levels = np.empty((0, REMEMBERED_BLOCKS), np.float32)  # a ring for each channel
-        self._quiet: NDArray[np.float32] | None = None  # the levels that count as stopped
+        self._quiet: Floats | None = None  # the levels that count as stopped
         self._seen = 0
         self._stopped = False
 
-    def stopped(self, samples: NDArray[np.float32]) -> bool:
+    def stopped(self, samples: Floats) -> bool:
         """Whether all the accelerometers of the next block, (channels, n), have gone quiet."""
         if not len(samples) or samples.shape[1] < MIN_SAMPLES:
             return self._stopped
@@ -37,7 +38,7 @@ class StandstillDetector:
             self._remember(levels)
         return self._stopped
 
-    def _remember(self, levels: NDArray[np.float32]) -> None:
+    def _remember(self, levels: Floats) -> None:
         if not self._seen:
             self._levels = np.empty((len(levels), REMEMBERED_BLOCKS), np.float32)
         self._levels[:, self._seen % REMEMBERED_BLOCKS] = levels

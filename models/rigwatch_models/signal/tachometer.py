@@ -1,14 +1,15 @@
 """Shaft speed from a tachometer's pulses."""
 
 import numpy as np
-from numpy.typing import NDArray
+
+from rigwatch_models.arrays import Doubles, Flags, Floats
 
 MIN_SWING_V = 0.2  # less is noise or hum on a line at rest
 STANDSTILL_S = 2.0  # no pulse for this long is a stopped shaft
 MAX_JITTER = 0.3  # between intervals, beyond one sample; more is noise or a missed pulse
 
 
-def pulse_positions(samples: NDArray[np.float32]) -> NDArray[np.float64]:
+def pulse_positions(samples: Floats) -> Doubles:
     """Where a pulse train rises, in fractional samples.
 
     A rise counts once the signal has gone from the lowest to the highest 40 % of its swing.
@@ -27,7 +28,7 @@ def pulse_positions(samples: NDArray[np.float32]) -> NDArray[np.float64]:
     return np.asarray(rises + (upper - before) / (after - before))
 
 
-def regular(positions: NDArray[np.float64]) -> NDArray[np.bool_]:
+def regular(positions: Doubles) -> Flags:
     """For each interval but the first, whether it is close to the one before."""
     intervals = np.diff(positions)
     return np.asarray(np.abs(np.diff(intervals)) <= 1 + MAX_JITTER * intervals[1:])
@@ -43,7 +44,7 @@ class Tachometer:
         self._pulses = np.empty(0)  # the latest, in samples from the end of the last block
         self._quiet = 0.0  # samples since the last pulse
 
-    def feed(self, samples: NDArray[np.float32]) -> float | None:
+    def feed(self, samples: Floats) -> float | None:
         """The speed in rpm at the end of this block; None while it cannot be told."""
         joined = np.concatenate([self._tail, samples])
         found = pulse_positions(joined) - len(joined)

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
+from rigwatch_models.arrays import Floats
+
 
 class Cutter:
     """Cuts windows that start at `stretch_start + k * hop` and never span a break.
@@ -17,14 +19,14 @@ class Cutter:
         self.length = length
         self.hop = hop
         self.next_start = 0  # no later window starts before this
-        self._pieces: deque[NDArray[np.float32]] = deque()
+        self._pieces: deque[Floats] = deque()
         self._first = 0
         self._end = -1
         self._stretch_start = -1
 
     def feed(
-        self, first_sample: int, stretch_start: int, samples: NDArray[np.float32]
-    ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+        self, first_sample: int, stretch_start: int, samples: Floats
+    ) -> tuple[NDArray[np.int64], Floats]:
         """Takes (channels, n). Returns first samples, and a view (windows, channels, length)."""
         if first_sample != self._end or stretch_start != self._stretch_start:
             self._pieces.clear()

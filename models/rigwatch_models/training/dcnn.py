@@ -118,10 +118,8 @@ def fit_network(
     def draw(count: int = BATCH) -> tuple[Tensor, Tensor]:
         classes = random.integers(len(by_class), size=count)
         rows = [by_class[each][random.integers(len(by_class[each]))] for each in classes]
-        images = torch.from_numpy(examples.feature_store.read(examples.rows[rows])).reshape(
-            -1, *shape
-        )
-        return images, torch.from_numpy(classes)
+        images = examples.feature_store.read(examples.rows[rows]).reshape(-1, *shape)
+        return torch.from_numpy(images), torch.from_numpy(classes)
 
     def loss() -> Tensor:
         images, classes = draw()

@@ -93,21 +93,16 @@ class Examples:
 
     def take(self, which: NDArray[Any] | slice) -> "Examples":
         """By indices, a mask or a slice."""
-        taken: dict[str, Any] = {name: getattr(self, name)[which] for name in _PER_ROW}
+        taken: dict[str, Any] = {
+            name: values[which]
+            for name, values in vars(self).items()
+            if isinstance(values, np.ndarray) and name != "reservoir"
+        }
         columns = {name: values[which] for name, values in self.columns.items()}
         return replace(self, columns=columns, **taken)
 
-
-_PER_ROW = (
-    "rows",
-    "labels",
-    "severities",
-    "speeds_rpm",
-    "loads_percent",
-    "families",
-    "groups",
-    "fingerprints",
-)
+    def sample(self, most: int) -> "Examples":
+        return self.take(slice(None, None, 1 + len(self) // most))
 
 
 def known_column(name: str, names: list[str]) -> str:

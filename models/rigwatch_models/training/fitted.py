@@ -1,7 +1,8 @@
 """A trained model. It answers through its exported form, so what is measured is what will run."""
 
 import os
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -52,7 +53,7 @@ def check_destination(folder: Path, replace: bool) -> None:
 class Fitted:
     bundle: Bundle
     chosen: str = ""  # what a search chose
-    notes: list[TextTable] = field(default_factory=list)
+    notes: Sequence[TextTable] = ()
     classifier: Classifier | None = None
 
     @property

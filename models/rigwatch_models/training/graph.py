@@ -56,7 +56,7 @@ class Graph:
         """(rows, 1)"""
         return self.op("ReduceSum", x, np.array([1]))
 
-    def squared_distances(self, x: str, points: NDArray[np.float64]) -> str:
+    def squared_distances(self, x: str, points: Doubles) -> str:
         """(rows, points)"""
         cross = self.affine(x, -2 * points.T, (points**2).sum(axis=1))
         return self.op("Add", cross, self.row_sums(self.op("Mul", x, x)))

@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,24 +16,22 @@ from rigwatch_models.training.classifiers import tuning
 from rigwatch_models.training.classifiers.aggregate import search_aggregates
 from rigwatch_models.training.classifiers.classifier import Classifier, Search
 from rigwatch_models.training.classifiers.forest_search import plain_forest, wavelet_forest
+from rigwatch_models.training.classifiers.model import Rows
 from rigwatch_models.training.classifiers.network_search import search_networks
 from rigwatch_models.training.examples import Examples
 from rigwatch_models.training.fitted import Fitted
 from rigwatch_models.training.graph import checked_export
 from rigwatch_models.training.notes import TextTable, percent
 from rigwatch_models.training.options import SETTINGS, Criterion, OnProgress, Options, silent
-from rigwatch_models.training.splits import Column, Fold
+from rigwatch_models.training.splits import Column, Fold, codes
 from rigwatch_models.training.states import States, find_states, healthy_rows
-from rigwatch_models.training.temperature import fit_temperature
+from rigwatch_models.training.temperature import temperature_of
 from rigwatch_models.training.thresholds import (
     fit_familiarity,
     held_out_folds,
     limit_over,
     operating_points,
 )
-
-if TYPE_CHECKING:
-    from rigwatch_models.training.one_class import Autoencoder, SupportVectors
 
 MIN_HEALTHY = 20
 MOST_FINGERPRINTS = 20_000
@@ -44,35 +42,22 @@ MIN_GAIN = 0.1  # what that fit must gain to be kept
 
 @dataclass(frozen=True)
 class Method:
-    """A method has a `search` or a `detector`. The one with neither is the image network."""
+    """A method has a `search` or is a `detector`, except for the image network."""
 
     search: Search | None = None  # finds a classifier of features held in memory
     settings: tuple[str, ...] = ()  # the keys of `--set` that it reads
     criterion: Criterion = "error"  # what its search compares by default
-    detector: "Callable[[Floats, int], Autoencoder | SupportVectors] | None" = None
+    detector: bool = False  # it learns from healthy windows alone; see one_class.DETECTORS
     front_end: str = "wavelet-energies"  # the default
     uses_unlabelled: bool = False
-
-
-# These two import PyTorch when called. That takes seconds, and most methods do not need it.
-def _autoencoder(healthy: Floats, seed: int) -> "Autoencoder":
-    from rigwatch_models.training.one_class import Autoencoder
-
-    return Autoencoder(healthy, seed)
-
-
-def _support_vectors(healthy: Floats, seed: int) -> "SupportVectors":
-    from rigwatch_models.training.one_class import SupportVectors
-
-    return SupportVectors(healthy, seed)
 
 
 _BASIC = ("transform", "positive", "threshold")
 _RANKED = (*_BASIC, "criterion", "folds")
 METHODS = {
     "wpd-dcnn": Method(front_end="wavelet-image"),
-    "esn-vae": Method(detector=_autoencoder, front_end="reservoir"),
-    "esn-svm": Method(detector=_support_vectors, front_end="reservoir"),
+    "esn-vae": Method(detector=True, front_end="reservoir"),
+    "esn-svm": Method(detector=True, front_end="reservoir"),
     "wpd-forest": Method(wavelet_forest, (*_BASIC, "trees")),
     "mlp": Method(tuning.mlp, (*_RANKED, "layers", "units")),
     "pnn": Method(tuning.pnn, _RANKED),
@@ -146,9 +131,7 @@ def fit(
 
 
 def _confidence(fitted: Fitted, examples: Examples) -> float:
-    probabilities = fitted.predict(
-        examples.take(slice(None, None, 1 + len(examples) // 500))
-    ).probabilities
+    probabilities = fitted.predict(examples.sample(500)).probabilities
     assert probabilities is not None
     return float(probabilities.max(axis=1).mean())
 
@@ -168,15 +151,16 @@ def _fit_classifier(
     if traits.search is None:
         network, scores = _fit_dcnn(examples, states, folds, options, progress)
     else:
-        classifier = Classifier(traits.search, traits.criterion, options).fit(
-            examples.features,
+        rows = Rows(
+            examples.features.astype(np.float64),
             states.targets,
-            examples.groups,
-            names=examples.feature_names,
-            conditions=points,
-            unlabelled=unlabelled.features,
-            classes=states.labels,
+            codes(examples.groups),
+            points,
+            examples.feature_names,
+            unlabelled.features.astype(np.float64),
+            options.seed % 2**32,
         )
+        classifier = Classifier(traits.search, traits.criterion, options, rows, states.labels)
         network, scores = classifier.to_onnx(), {}
         progress(1.0)
     familiarity, threshold = fit_familiarity(examples, states.targets, folds)
@@ -211,20 +195,22 @@ def _fit_dcnn(
     parts = examples.take(fold.test).parts()
     held_out = np.concatenate([trial.probabilities(part.features) for part in parts])
     network = fit_network(examples, targets, options, half)
-    network.apply_temperature(fit_temperature(held_out, targets[fold.test]))
+    network.apply_temperature(temperature_of(np.log(held_out + 1e-30), targets[fold.test]))
     right = np.array(states.labels)[held_out.argmax(axis=1)] == examples.labels[fold.test]
     scores = {"validation_accuracy": round(float(right.mean()), 4)}
     return _checked(network.to_onnx(), network.probabilities, examples), scores
 
 
 def _fit_detector(method: str, healthy: Examples, options: Options, progress: OnProgress) -> Fitted:
+    # PyTorch takes seconds to import, and most methods do not need it.
+    from rigwatch_models.training.one_class import DETECTORS
+
     if len(healthy) < MIN_HEALTHY:
         raise ModelError(
             f"{len(healthy)} healthy example(s) are too few to set a threshold; give "
             f"{MIN_HEALTHY} or more, by adding recordings or with a shorter --window"
         )
-    detector = METHODS[method].detector
-    assert detector is not None
+    detector = DETECTORS[method]
     features, held_out = healthy.features, []
     points = operating_points(healthy, options)
     folds = held_out_folds(healthy, np.zeros(len(healthy), np.intp), points, options)
@@ -243,8 +229,7 @@ def _fit_detector(method: str, healthy: Examples, options: Options, progress: On
 
 
 def _checked(network: bytes, trained: Callable[[Floats], Doubles], examples: Examples) -> bytes:
-    sample = examples.take(slice(None, None, 1 + len(examples) // 64)).features
-    return checked_export(network, trained, sample, examples.front_end.shape)
+    return checked_export(network, trained, examples.sample(64).features, examples.front_end.shape)
 
 
 def _bundle(

@@ -5,11 +5,12 @@ library.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rigwatch_models.arrays import Doubles, Indices
+from rigwatch_models.arrays import Doubles, Flags, Indices
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +44,7 @@ def precision_recall_f(confusion: Indices) -> tuple[Doubles, Doubles, Doubles]:
         return right / named, right / present, 2 * right / (named + present)
 
 
-def roc_curve(positive: NDArray[np.bool_], scores: Doubles) -> tuple[Doubles, Doubles]:
+def roc_curve(positive: Flags, scores: Doubles) -> tuple[Doubles, Doubles]:
     """False and true positive rates from (0, 0) to (1, 1), a point for each distinct score."""
     order = np.argsort(-scores)
     ranked = scores[order]
@@ -54,12 +55,12 @@ def roc_curve(positive: NDArray[np.bool_], scores: Doubles) -> tuple[Doubles, Do
         return misses / misses[-1], hits / hits[-1]
 
 
-def area_under_roc(positive: NDArray[np.bool_], scores: Doubles) -> float:
+def area_under_roc(positive: Flags, scores: Doubles) -> float:
     false_rate, true_rate = roc_curve(positive, scores)
     return float(np.trapezoid(true_rate, false_rate))
 
 
-def mean_of_defined(values: Doubles | list[float]) -> float:
+def mean_of_defined(values: NDArray[Any] | list[float]) -> float:
     defined = np.asarray(values)[np.isfinite(values)]
     return float(defined.mean()) if len(defined) else float("nan")
 

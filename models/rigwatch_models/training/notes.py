@@ -1,5 +1,6 @@
 """Tables of text, in which searches and evaluations report their figures."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 
@@ -9,7 +10,7 @@ class TextTable:
 
     title: str
     columns: tuple[str, ...]
-    rows: tuple[tuple[str, ...], ...]
+    rows: Sequence[Sequence[str]]
 
 
 def percent(share: float | None) -> str:

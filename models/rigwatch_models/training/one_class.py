@@ -1,5 +1,6 @@
 """Detectors that learn from healthy windows alone. A higher score is more unusual."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -122,3 +123,9 @@ class SupportVectors:
         distance = op("Mul", op("ReduceSumSquare", white, axes=[1]), float(self._gamma))
         score = op("Sub", distance, op("ReduceLogSumExp", cross, axes=[1]))
         return graph.finish(score, self.whitening.mean.shape, 1, "output")
+
+
+DETECTORS: dict[str, Callable[[Floats, int], Autoencoder | SupportVectors]] = {
+    "esn-vae": Autoencoder,
+    "esn-svm": SupportVectors,
+}

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rigwatch_models.arrays import Indices
+from rigwatch_models.arrays import Flags, Indices
 from rigwatch_models.bundles.predictions import family_of
 from rigwatch_models.errors import ModelError
 from rigwatch_models.training.examples import Examples
@@ -54,7 +53,7 @@ def find_states(examples: Examples) -> States:
     return States(targets, labels, severities, tuple(families), unit)
 
 
-def healthy_rows(examples: Examples, options: Options) -> NDArray[np.bool_]:
+def healthy_rows(examples: Examples, options: Options) -> Flags:
     """The rows named by --healthy, else those of severity 0 or a healthy label, else all."""
     present = np.unique(examples.labels).tolist()
     remedy = f"name one of {', '.join(present[:20])} with --healthy"
@@ -63,7 +62,7 @@ def healthy_rows(examples: Examples, options: Options) -> NDArray[np.bool_]:
             raise ModelError(f"no example is labelled {absent[0]!r}; {remedy}")
         return np.isin(examples.labels, options.healthy)
     called = [label for label in present if label.casefold() in HEALTHY_WORDS]
-    healthy: NDArray[np.bool_] = (examples.severities == 0) | np.isin(examples.labels, called)
+    healthy: Flags = (examples.severities == 0) | np.isin(examples.labels, called)
     if healthy.any():
         return healthy
     if len(present) > 1 or (examples.severities > 0).any():

@@ -1,24 +1,16 @@
 """Temperature scaling: makes a stated confidence match how often the model is right."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
-from rigwatch_models.arrays import Doubles
+from rigwatch_models.arrays import Doubles, Flags, Indices
 
 TEMPERATURES = (0.002, 1e5)
 
 
-def fit_temperature(probabilities: Doubles, labels: NDArray[np.intp]) -> float:
-    """`temperature_of` for a model that gives probabilities."""
-    return temperature_of(np.log(np.asarray(probabilities, dtype=np.float64) + 1e-30), labels)
-
-
-def temperature_of(logits: Doubles, labels: NDArray[np.intp]) -> float:
+def temperature_of(logits: Doubles, labels: Indices) -> float:
     """The T for which softmax(logits / T) best fits rows that the model was not fitted to."""
-    if len(labels) == 0 or logits.shape[1] < 2:
-        return 1.0
     best = minimize_scalar(
         lambda log_temperature: cross_entropy(logits / np.exp(log_temperature), labels),
         bounds=np.log(TEMPERATURES),
@@ -28,7 +20,7 @@ def temperature_of(logits: Doubles, labels: NDArray[np.intp]) -> float:
     return float(np.exp(best.x))
 
 
-def cross_entropy(logits: Doubles, labels: NDArray[np.intp]) -> float:
+def cross_entropy(logits: Doubles, labels: Indices) -> float:
     """The mean over rows, against Platt's targets.
 
     With n rows the target is (n + 1) / (n + 2), since a validation set without errors does
@@ -40,7 +32,7 @@ def cross_entropy(logits: Doubles, labels: NDArray[np.intp]) -> float:
     return -float((targets * log_softmax(logits, axis=1)).sum()) / len(logits)
 
 
-def calibration_error(confidence: Doubles, right: NDArray[np.bool_], bins: int = 10) -> float:
+def calibration_error(confidence: Doubles, right: Flags, bins: int = 10) -> float:
     """Expected calibration error: the mean gap between confidence and accuracy, bin by bin."""
     which = np.minimum((confidence * bins).astype(np.intp), bins - 1)
     return float(np.abs(np.bincount(which, weights=confidence - right)).sum() / len(right))

@@ -10,13 +10,7 @@ from rigwatch_models.bundles.familiarity import Familiarity
 from rigwatch_models.errors import ModelError
 from rigwatch_models.training.examples import Examples
 from rigwatch_models.training.options import Options
-from rigwatch_models.training.splits import (
-    Column,
-    Fold,
-    codes,
-    rows_by_code,
-    validation_folds,
-)
+from rigwatch_models.training.splits import Column, Fold, codes, rows_by_code, validation_folds
 
 QUANTILE = 0.99  # of the held-out scores
 MARGIN = 1.25  # on top of that quantile

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -7,6 +9,7 @@ from hypothesis import strategies as st
 
 from rigwatch_models.errors import ModelError
 from rigwatch_models.training.classifiers.classifier import Classifier
+from rigwatch_models.training.classifiers.model import Rows
 from rigwatch_models.training.graph import Graph
 from rigwatch_models.training.methods import METHODS, find_method
 from rigwatch_models.training.options import Options
@@ -24,16 +27,21 @@ def energies(classes, rows, seed, gap=4.0):
     return (1e-4 * np.exp(logs)).astype(np.float32), labels
 
 
-def make_classifier(name, seed=0, **settings):
-    options = Options(seed=seed).with_settings(settings)
-    method = find_method(name, options)
-    return Classifier(method.search, method.criterion, options)
-
-
-def fitted(name, x, labels, groups=None, seed=0, names=NAMES, classes=None, **settings):
-    classifier = make_classifier(name, seed, **QUICK.get(name, {}) | settings)
+def table(x, labels, groups=None, names=NAMES, seed=0):
+    x = x.astype(np.float32).astype(np.float64)
     groups = np.arange(len(x)) if groups is None else groups
-    return classifier.fit(x, labels, groups, names, classes=classes)
+    return Rows(x, labels, groups, None, tuple(names), x[:0], seed)
+
+
+def make_classifier(name, rows, classes="0123", **settings):
+    options = Options(seed=rows.seed).with_settings(settings)
+    method = find_method(name, options)
+    return Classifier(method.search, method.criterion, options, rows, classes)
+
+
+def fitted(name, x, labels, groups=None, seed=0, names=NAMES, **settings):
+    rows = table(x, labels, groups, names, seed)
+    return make_classifier(name, rows, **QUICK.get(name, {}) | settings)
 
 
 def in_onnx_runtime(classifier, x):
@@ -96,9 +104,8 @@ def test_auto_keeps_the_head_of_its_ranking_and_finds_a_curved_boundary():
 
 
 def test_auto_keeps_the_mean_when_two_operating_points_are_all_it_has():
-    x, labels = energies(3, 60, seed=1)
-    classifier = make_classifier("auto", trees=15)
-    classifier.fit(x, labels, np.arange(60), NAMES, conditions=np.arange(60) // 30)
+    rows = replace(table(*energies(3, 60, seed=1)), conditions=np.arange(60) // 30)
+    classifier = make_classifier("auto", rows, trees=15)
     assert classifier.chosen.startswith("mean of ")
     assert classifier.chosen.count(";") == 4
     assert "the mean is kept" in classifier.notes[0].title

@@ -13,7 +13,6 @@ from rigwatch_models.training.metrics import (
 )
 from rigwatch_models.training.temperature import (
     calibration_error,
-    fit_temperature,
     temperature_of,
 )
 
@@ -52,7 +51,7 @@ def test_the_temperature_undoes_a_known_exaggeration(exaggeration):
     logits = generator.normal(0, 2, (5000, 4))
     labels = (logits + generator.gumbel(size=logits.shape)).argmax(axis=1)
     stated = softmax(logits * exaggeration, axis=1)
-    assert fit_temperature(stated, labels) == pytest.approx(exaggeration, rel=0.06)
+    assert temperature_of(np.log(stated), labels) == pytest.approx(exaggeration, rel=0.06)
     error = calibration_error(stated.max(axis=1), stated.argmax(axis=1) == labels)
     assert (error < 0.03) == (exaggeration == 1)
 

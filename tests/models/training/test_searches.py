@@ -1,5 +1,6 @@
 """The parts of the searching methods, against closed forms and other libraries."""
 
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -18,7 +19,7 @@ from rigwatch_models.training.classifiers.model import Rows
 from rigwatch_models.training.classifiers.network import Objective
 from rigwatch_models.training.classifiers.trainers import TRAINERS, stopped_early
 from rigwatch_models.training.graph import Graph
-from tests.models.training.test_classifiers import make_classifier
+from tests.models.training.test_classifiers import make_classifier, table
 
 
 def blobs(classes, rows, features=4):
@@ -52,8 +53,8 @@ def test_the_three_rules(rule, expected):
 @pytest.mark.parametrize("rule", ["mean", "median", "vote"])
 def test_an_aggregate_keeps_its_rule_and_is_reported_on_unseen_rows(rule):
     rows = blobs(2, 200)
-    classifier = make_classifier("aggregate", rule=rule, folds=2)
-    classifier.fit(rows.x, rows.labels, rows.groups).to_onnx()
+    classifier = make_classifier("aggregate", rows, rule=rule, folds=2)
+    classifier.to_onnx()
     search, unseen = classifier.notes
     assert classifier.chosen.startswith(f"{rule} of ")
     assert "2047 subsets" in search.title
@@ -127,8 +128,8 @@ def test_training_stops_after_six_bad_epochs_with_the_best_weights():
 
 def test_the_network_search_covers_depths_widths_and_trainers():
     rows = blobs(2, 40)
-    classifier = make_classifier("mlp-search", folds=2)
-    screened, best = classifier.fit(rows.x, rows.labels, rows.groups).notes
+    classifier = make_classifier("mlp-search", rows, folds=2)
+    screened, best = classifier.notes
     names = {row[0] for row in screened.rows}
     assert names > {
         f"{layers} x {units} units, {trainer}"
@@ -158,7 +159,8 @@ def test_two_labels_a_class_follow_the_rings_and_extend_to_new_rows():
     assert (few != UNLABELLED).sum() == 4
     assert (cluster(x[:400], few).labels == labels[:400]).all()
 
-    alone = make_classifier("ile-cskm").fit(x[:12], labels[:12], np.arange(12))
-    helped = make_classifier("ile-cskm").fit(x[:12], labels[:12], np.arange(12), unlabelled=x[:400])
+    rows = table(x[:12], labels[:12], names="ab")
+    alone = make_classifier("ile-cskm", rows)
+    helped = make_classifier("ile-cskm", replace(rows, unlabelled=x[:400]))
     right = [(c.probabilities(x[400:]).argmax(1) == labels[400:]).mean() for c in (alone, helped)]
     assert right[0] < 0.9 < 0.99 < right[1]

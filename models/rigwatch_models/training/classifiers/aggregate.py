@@ -35,9 +35,9 @@ _LEAST = 1e-6
 
 def members(features: int) -> dict[str, Learner]:
     return {
-        "naive Bayes": naive_bayes(),
+        "naive Bayes": naive_bayes,
         "discriminant": fisher(0.01, own_covariance=False),
-        "logistic": logistic(),
+        "logistic": logistic,
         "mlp": perceptron(),
         "svm": support_vectors(),
         "pnn": parzen(0.2),
@@ -68,9 +68,10 @@ def combine(rule: CombinationRule, stacked: Doubles, positive: int | None) -> Do
 
 
 def enter_combination(
-    ranking: Ranking, rule: CombinationRule, subset: Sequence[Candidate], positive: int | None
+    ranking: Ranking, rule: CombinationRule, subset: list[Candidate]
 ) -> Candidate:
     """Rank a combination from its members' stored probabilities, with no further fitting."""
+    positive = ranking.problem.positive
 
     def learn(rows: Rows) -> Model:
         return _combined(rule, [member.fit(rows) for member in subset], positive)
@@ -105,7 +106,7 @@ def _combined(rule: CombinationRule, models: Sequence[Model], positive: int | No
 
 
 def search_aggregates(problem: LearningProblem) -> Choice:
-    rows, options, scorer = problem.rows, problem.options, problem.scorer
+    rows, options = problem.rows, problem.options
     searched, unseen = rows, np.arange(0)
     if options.test_share:
         (split,) = random_folds(rows.labels, rows.groups, options.test_share, 1, rows.seed)
@@ -118,40 +119,32 @@ def search_aggregates(problem: LearningProblem) -> Choice:
     singles = ranking.ranked()
     rules = (options.rule,) if options.rule else get_args(CombinationRule)
     for rule in rules:
-        enter_combination(
-            ranking, rule, _best_subset(problem, ranking, rule, singles), scorer.positive
-        )
+        enter_combination(ranking, rule, _best_subset(ranking, rule, singles))
     winner = next(entry for entry in ranking.ranked() if entry.name.startswith(rules))
     subsets = sum(comb(len(singles), size + 1) for size in range(options.members or len(singles)))
     notes = [ranking.note(f"Members, and the best of {subsets} subsets for each rule")]
     if len(unseen):
-        cells = [
-            scorer.cells(
-                rows.labels[unseen], softmax(entry.fit(searched).logits(rows.x[unseen]), 1)
-            )
-            for entry in (winner, singles[0])
-        ]
-        notes.append(
-            TextTable(
-                f"On {len(unseen)} rows that the search never saw",
-                ("classifier", *FIGURES),
-                ((winner.name, *cells[0]), (f"best member: {singles[0].name}", *cells[1])),
-            )
-        )
-    return Choice(winner.fit(rows), winner.name, tuple(notes))
+        cells = []
+        for prefix, entry in (("", winner), ("best member: ", singles[0])):
+            probabilities = softmax(entry.fit(searched).logits(rows.x[unseen]), axis=1)
+            cells.append((prefix + entry.name, *problem.cells(rows.labels[unseen], probabilities)))
+        title = f"On {len(unseen)} rows that the search never saw"
+        notes.append(TextTable(title, ("classifier", *FIGURES), cells))
+    return Choice(winner.fit(rows), winner.name, notes)
 
 
 def _best_subset(
-    problem: LearningProblem, ranking: Ranking, rule: CombinationRule, singles: list[Candidate]
+    ranking: Ranking, rule: CombinationRule, singles: list[Candidate]
 ) -> list[Candidate]:
     """Of equally good subsets, the smallest with the least squared error of its probabilities."""
-    labels, stacked = ranking.labels, np.array([entry.probabilities for entry in singles])
+    problem, labels = ranking.problem, ranking.labels
+    stacked = np.array([entry.probabilities for entry in singles])
     wanted = np.eye(stacked.shape[2])[labels]
 
     def loss(subset: tuple[int, ...]) -> tuple[float, float]:
-        combined = combine(rule, stacked[list(subset)], problem.scorer.positive)
+        combined = combine(rule, stacked[list(subset)], problem.positive)
         squared = float(((combined - wanted) ** 2).mean())
-        return round(problem.scorer.loss(labels, combined), 9), round(squared, 4)
+        return round(problem.loss(labels, combined), 9), round(squared, 4)
 
     sizes = range(1, (problem.options.members or len(singles)) + 1)
     subsets = (subset for size in sizes for subset in combinations(range(len(singles)), size))

@@ -3,21 +3,18 @@
 import warnings
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 
-from rigwatch_models.arrays import Doubles, Indices
+from rigwatch_models.arrays import Doubles, Floats
 from rigwatch_models.errors import ModelError
 from rigwatch_models.training.classifiers.model import Choice, Rows, evenly
-from rigwatch_models.training.classifiers.ranking import LearningProblem, Scorer
+from rigwatch_models.training.classifiers.ranking import LearningProblem
 from rigwatch_models.training.graph import Graph, checked_export
 from rigwatch_models.training.options import Criterion, Options
-from rigwatch_models.training.splits import Column, codes
 
 Search = Callable[[LearningProblem], Choice]
 
@@ -28,60 +25,37 @@ _PROBES = 320
 
 
 class Classifier:
-    def __init__(self, search: Search, criterion: Criterion, options: Options) -> None:
-        """`criterion` applies unless the options name another."""
-        self._search, self._options = search, options
-        self._criterion = options.criterion or criterion
-
-    def fit(
+    def __init__(
         self,
-        features: NDArray[Any],
-        labels: Indices,
-        groups: Column,
-        names: Sequence[str] | None = None,
-        conditions: Column | None = None,
-        unlabelled: NDArray[Any] | None = None,
-        classes: Sequence[str] | None = None,
-    ) -> "Classifier":
-        """Search, fit and calibrate, on these rows alone.
+        search: Search,
+        criterion: Criterion,
+        options: Options,
+        rows: Rows,
+        classes: Sequence[str],
+    ) -> None:
+        """Searches, fits and calibrates, on these rows alone. Their labels stand for `classes`.
 
-        `features` is (rows, features) with the given `names`; `labels` count from 0 and stand for
-        `classes`. Validation leaves out `conditions` where it can, and whole `groups` otherwise.
+        `criterion` applies unless the options name another.
         """
-        x = _widened(features)
-        rows = Rows(
-            x,
-            np.asarray(labels, dtype=np.intp),
-            codes(groups),
-            None if conditions is None else codes(conditions),
-            tuple(names or map(str, range(x.shape[1]))),
-            x[:0] if unlabelled is None else _widened(unlabelled),
-            self._options.seed % 2**32,
-        )
-        classes = list(classes or map(str, range(rows.classes)))
         _check(rows)
-        scorer = Scorer(self._criterion, self._positive(rows, classes), self._options.threshold)
+        positive = _positive(options, rows, classes)
+        problem = LearningProblem(rows, options, options.criterion or criterion, positive)
         # Checking its arguments costs scikit-learn more than growing a small tree.
         with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
             # Iterations are capped on purpose, and validation measures the result.
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", "The number of unique classes")
-            choice = self._search(LearningProblem(rows, self._options, scorer))
-        self._model = choice.model.shifted(scorer.shift(rows.classes))
-        self._sample, self._classes = x[evenly(len(x), 256)], rows.classes
-        self.notes = list(choice.notes)
-        self.chosen = choice.description
-        if scorer.positive is not None:
-            self.chosen += f"; the positive class is {classes[scorer.positive]}"
-        return self
+            choice = search(problem)
+        self._model, self._shift = choice.model, problem.shift
+        self._sample = rows.x[evenly(len(rows), 256)]
+        self.chosen, self.notes = choice.description, choice.notes
+        if positive is not None:
+            self.chosen += f"; the positive class is {classes[positive]}"
 
-    def probabilities(self, features: NDArray[Any]) -> Doubles:
+    def probabilities(self, features: Floats) -> Doubles:
         """(rows, classes)"""
-        found = np.empty((len(features), self._classes))
-        for at in range(0, len(features), _BATCH):
-            logits = self._model.logits(_widened(features[at : at + _BATCH]))
-            found[at : at + _BATCH] = softmax(logits, axis=1)
-        return found
+        logits = self._model.logits(features.astype(np.float64))
+        return np.asarray(softmax(logits + self._shift, axis=1))
 
     @cached_property
     def importances(self) -> Doubles:
@@ -106,31 +80,25 @@ class Classifier:
 
     def to_onnx(self) -> bytes:
         graph, shape = Graph(), self._sample.shape[1:]
-        probabilities = graph.op("Softmax", self._model.emit(graph, graph.features), axis=1)
-        network = graph.finish(probabilities, shape, self._classes)
+        logits = graph.op("Add", self._model.emit(graph, graph.features), self._shift)
+        network = graph.finish(graph.op("Softmax", logits, axis=1), shape, len(self._shift))
         return checked_export(network, self.probabilities, self._sample, shape)
 
-    def _positive(self, rows: Rows, classes: list[str]) -> int | None:
-        wanted = self._options.positive
-        if rows.classes != 2:
-            if given := self._options.model_fields_set & {"positive", "threshold"}:
-                raise ModelError(
-                    f"--set {min(given)} needs two classes, and there are {rows.classes}; "
-                    "leave it out"
-                )
-            return None
-        if wanted is None:
-            first, second = np.bincount(rows.labels)
-            return int(second <= first)
-        if wanted not in classes:
-            raise ModelError(f"--set positive={wanted}: no such class; use {' or '.join(classes)}")
-        return classes.index(wanted)
 
-
-def _widened(features: NDArray[Any]) -> Doubles:
-    """The values as the exported model will get them: rounded to float32."""
-    with np.errstate(over="ignore"):
-        return np.asarray(features, dtype=np.float32).astype(np.float64)
+def _positive(options: Options, rows: Rows, classes: Sequence[str]) -> int | None:
+    wanted = options.positive
+    if rows.classes != 2:
+        if given := options.model_fields_set & {"positive", "threshold"}:
+            raise ModelError(
+                f"--set {min(given)} needs two classes, and there are {rows.classes}; leave it out"
+            )
+        return None
+    if wanted is None:
+        first, second = np.bincount(rows.labels)
+        return int(second <= first)
+    if wanted not in classes:
+        raise ModelError(f"--set positive={wanted}: no such class; use {' or '.join(classes)}")
+    return classes.index(wanted)
 
 
 def _check(rows: Rows) -> None:

@@ -88,30 +88,24 @@ def two_sided(weights: Doubles) -> Doubles:
     return np.concatenate([np.zeros_like(weights), weights], axis=-1)
 
 
-def logistic() -> Learner:
-    def learn(rows: Rows) -> Model:
-        fitted = LogisticRegression(max_iter=200).fit(rows.x, rows.labels)
-        return Model(
-            lambda x: two_sided(fitted.decision_function(x).reshape(len(x), -1)),
-            lambda graph, x: graph.affine(
-                x, two_sided(fitted.coef_.T), two_sided(fitted.intercept_)
-            ),
-        )
-
-    return scaled(learn)
+@scaled
+def logistic(rows: Rows) -> Model:
+    fitted = LogisticRegression(max_iter=200).fit(rows.x, rows.labels)
+    return Model(
+        lambda x: two_sided(fitted.decision_function(x).reshape(len(x), -1)),
+        lambda graph, x: graph.affine(x, two_sided(fitted.coef_.T), two_sided(fitted.intercept_)),
+    )
 
 
-def naive_bayes() -> Learner:
-    def learn(rows: Rows) -> Model:
-        fitted = GaussianNB().fit(rows.x, rows.labels)
-        fitted.var_ += 1e-3  # a feature that is constant in one class must not decide alone
-        mean, variance = fitted.theta_, fitted.var_
+@scaled
+def naive_bayes(rows: Rows) -> Model:
+    fitted = GaussianNB().fit(rows.x, rows.labels)
+    fitted.var_ += 1e-3  # a feature that is constant in one class must not decide alone
+    mean, variance = fitted.theta_, fitted.var_
 
-        def emit(graph: Graph, x: str) -> str:
-            constant = (np.log(2 * np.pi * variance) + mean**2 / variance).sum(axis=1) / 2
-            linear = graph.affine(x, (mean / variance).T, np.log(fitted.class_prior_) - constant)
-            return graph.affine(graph.op("Mul", x, x), -0.5 / variance.T, linear)
+    def emit(graph: Graph, x: str) -> str:
+        constant = (np.log(2 * np.pi * variance) + mean**2 / variance).sum(axis=1) / 2
+        linear = graph.affine(x, (mean / variance).T, np.log(fitted.class_prior_) - constant)
+        return graph.affine(graph.op("Mul", x, x), -0.5 / variance.T, linear)
 
-        return Model(fitted.predict_joint_log_proba, emit)
-
-    return scaled(learn)
+    return Model(fitted.predict_joint_log_proba, emit)

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import eigh
 from scipy.sparse.csgraph import connected_components
 from sklearn.metrics.pairwise import euclidean_distances
 
-from rigwatch_models.arrays import Doubles, Indices
+from rigwatch_models.arrays import Doubles, Flags, Indices
 from rigwatch_models.training.classifiers.model import Learner, Model, Rows, evenly
 from rigwatch_models.training.classifiers.preprocessing import scaled
 from rigwatch_models.training.graph import Graph
@@ -56,7 +55,7 @@ def cluster(
     return Clustering(assigned, embedding, means(assigned), eigenvalues)
 
 
-def _links(distances: Doubles, labels: Indices, neighbours: int, seed: int) -> NDArray[np.bool_]:
+def _links(distances: Doubles, labels: Indices, neighbours: int, seed: int) -> Flags:
     """The neighbour graph, completed so that each connected component belongs to some class."""
     rows = len(labels)
     linked = np.zeros((rows, rows), dtype=bool)
@@ -76,7 +75,7 @@ def _links(distances: Doubles, labels: Indices, neighbours: int, seed: int) -> N
         linked[np.unravel_index(gaps.argmin(), gaps.shape)] = True
 
 
-def _eigenmap(linked: NDArray[np.bool_], dimensions: int) -> tuple[Doubles, Doubles]:
+def _eigenmap(linked: Flags, dimensions: int) -> tuple[Doubles, Doubles]:
     root = np.sqrt(linked.sum(axis=1))
     # The constant vector is pushed to the far end of the spectrum. Dropping "the first" one would
     # go wrong on a disconnected graph, where several vectors share the top eigenvalue.

@@ -7,7 +7,6 @@ count, which makes it a few thousand trees instead of millions.
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from itertools import combinations, product
 from typing import get_args
 
@@ -15,13 +14,8 @@ import numpy as np
 
 from rigwatch_models.arrays import Indices
 from rigwatch_models.training.classifiers.calibration import calibrate
-from rigwatch_models.training.classifiers.model import Choice, Model, Rows
-from rigwatch_models.training.classifiers.preprocessing import (
-    band_columns,
-    on_columns,
-    transformed,
-    useful_transforms,
-)
+from rigwatch_models.training.classifiers.model import Choice, Model
+from rigwatch_models.training.classifiers.preprocessing import Step, band_columns, transform_step
 from rigwatch_models.training.classifiers.ranking import LearningProblem
 from rigwatch_models.training.classifiers.trees import Forest, Splitter, usual_per_split
 from rigwatch_models.training.notes import TextTable, percent
@@ -35,7 +29,7 @@ COMPARING_TREES = 250
 CUT_OFF_STEP = 0.001
 # More wavelets than this are tried alone and together, not in every subset.
 MOST_WAVELETS = 5
-
+ERROR = "out-of-bag error"
 
 # A forest with no trees yet, on these columns and with so many features per split.
 ForestFactory = Callable[[Indices, int | None], Forest]
@@ -43,36 +37,34 @@ ForestFactory = Callable[[Indices, int | None], Forest]
 
 def plain_forest(problem: LearningProblem) -> Choice:
     trees = problem.options.trees or 300
-    learn = transformed(
-        problem.options.transform or "none", lambda rows: _final(Forest(rows), trees)
-    )
-    return Choice(learn(problem.rows), f"random forest of {trees} trees")
+    step = transform_step(problem.options.transform or "none", problem.rows)
+    model = _final(Forest(step.on(problem.rows)), trees)
+    return Choice(step.before(model), f"random forest of {trees} trees")
 
 
 def wavelet_forest(problem: LearningProblem) -> Choice:
     """Without columns named as wavelet bands, the search starts from all features."""
-    descriptions: list[str] = []
     notes: list[TextTable] = []
     transform, splitter = _choose_kind(problem, notes)
+    step = transform_step(transform, problem.rows)
+    all_rows = step.on(problem.rows)
+    rows = all_rows.thinned(SEARCH_ROWS)
 
-    def learn(all_rows: Rows) -> Model:
-        rows = all_rows.thinned(SEARCH_ROWS)
+    def new_forest(columns: Indices, per_split: int | None) -> Forest:
+        return Forest(replace(rows, x=rows.x[:, columns]), per_split, splitter)
 
-        def new_forest(columns: Indices, per_split: int | None) -> Forest:
-            return Forest(replace(rows, x=rows.x[:, columns]), per_split, splitter)
-
-        wavelets, columns = _choose_wavelets(new_forest, rows.names, notes)
-        columns = _choose_features(new_forest, columns, notes)
-        per_split, trees = _choose_size(new_forest, columns, problem.options.trees, notes)
-        descriptions.append(
-            f"{trees} trees on {len(columns)} features of {wavelets}, {per_split} per split, "
-            f"transform {transform}, {splitter} thresholds"
-        )
-        final = on_columns(columns, lambda kept: _final(Forest(kept, per_split, splitter), trees))
-        return final(all_rows)
-
-    model = transformed(transform, learn)(problem.rows)
-    return Choice(model, descriptions[0], tuple(notes))
+    wavelets, columns = _choose_wavelets(new_forest, rows.names, notes)
+    columns = _choose_features(new_forest, columns, notes)
+    per_split, trees = _choose_size(new_forest, columns, problem.options.trees, notes)
+    select = Step(lambda x: x[:, columns], lambda graph, x: graph.op("Gather", x, columns, axis=1))
+    model = select.before(_final(Forest(select.on(all_rows), per_split, splitter), trees))
+    importances = np.zeros(len(rows.names))
+    importances[columns] = model.importances
+    description = (
+        f"{trees} trees on {len(columns)} features of {wavelets}, {per_split} per split, "
+        f"transform {transform}, {splitter} thresholds"
+    )
+    return Choice(step.before(replace(model, importances=importances)), description, notes)
 
 
 def _final(forest: Forest, trees: int) -> Model:
@@ -82,27 +74,14 @@ def _final(forest: Forest, trees: int) -> Model:
 
 def _choose_kind(problem: LearningProblem, notes: list[TextTable]) -> tuple[Transform, Splitter]:
     """Absolute or relative energies, and which thresholds. Ties go to the published forest."""
-    rows, chosen = problem.rows.thinned(SEARCH_ROWS), problem.options.transform
-    errors: list[float] = []
-
-    def attempt(splitter: Splitter, seen: Rows) -> Model:
-        forest = Forest(seen, None, splitter).grow(COMPARING_TREES)
-        errors.append(forest.error())
-        return forest.model()
-
-    kinds: list[tuple[Transform, Splitter]] = list(
-        product([chosen] if chosen else useful_transforms(rows), get_args(Splitter))
-    )
-    for transform, splitter in kinds:
-        transformed(transform, partial(attempt, splitter))(rows)
-    notes.append(
-        TextTable(
-            "Kinds of forest",
-            ("transform and thresholds", "out-of-bag error"),
-            tuple((", ".join(k), percent(error)) for k, error in zip(kinds, errors, strict=True)),
-        )
-    )
-    return kinds[int(np.argmin(errors))]
+    rows = problem.rows.thinned(SEARCH_ROWS)
+    errors = {}
+    for transform, splitter in product(problem.transforms(rows), get_args(Splitter)):
+        forest = Forest(transform_step(transform, rows).on(rows), None, splitter)
+        errors[transform, splitter] = forest.grow(COMPARING_TREES).error()
+    cells = [(", ".join(kind), percent(error)) for kind, error in errors.items()]
+    notes.append(TextTable("Kinds of forest", ("transform and thresholds", ERROR), cells))
+    return min(errors, key=errors.__getitem__)
 
 
 def _choose_wavelets(
@@ -130,13 +109,9 @@ def _choose_wavelets(
     for subset in screened[:FINALISTS]:
         forests[subset].grow(COMPARING_TREES)
     finalists = sorted(screened[:FINALISTS], key=sort_key)
-    notes.append(
-        TextTable(
-            f"The best of {len(forests)} sets of wavelets, with {COMPARING_TREES} trees",
-            ("wavelets", "out-of-bag error"),
-            tuple((" + ".join(each), percent(forests[each].error())) for each in finalists),
-        )
-    )
+    title = f"The best of {len(forests)} sets of wavelets, with {COMPARING_TREES} trees"
+    cells = [(" + ".join(each), percent(forests[each].error())) for each in finalists]
+    notes.append(TextTable(title, ("wavelets", ERROR), cells))
     return " + ".join(finalists[0]), columns[finalists[0]]
 
 
@@ -145,8 +120,7 @@ def _choose_features(
 ) -> Indices:
     """Raise the importance cut-off until the error is clearly past its minimum."""
     full = new_forest(columns, None).grow(COMPARING_TREES)
-    importances = full.model().importances
-    assert importances is not None
+    importances = full.importances()
     tried = [(full.error(), len(columns), 0.0, columns)]
     for cut_off in np.arange(CUT_OFF_STEP, importances.max(), CUT_OFF_STEP):
         kept = columns[importances >= cut_off]
@@ -156,13 +130,8 @@ def _choose_features(
         tried.append((error, len(kept), float(cut_off), kept))
         if error > min(each[0] for each in tried) + 0.02:
             break
-    notes.append(
-        TextTable(
-            "Features kept by importance",
-            ("cut-off", "features", "out-of-bag error"),
-            tuple((f"{cut:.3f}", str(count), percent(error)) for error, count, cut, _ in tried),
-        )
-    )
+    cells = [(f"{cut:.3f}", str(count), percent(error)) for error, count, cut, _ in tried]
+    notes.append(TextTable("Features kept by importance", ("cut-off", "features", ERROR), cells))
     return min(tried, key=lambda each: each[0])[3]
 
 
@@ -175,13 +144,9 @@ def _choose_size(
     for per_split in sorted({max(1, usual // 4), max(1, usual // 2), usual}):
         forest = new_forest(columns, per_split)
         errors[per_split] = [forest.grow(size).error() for size in sizes]
-    notes.append(
-        TextTable(
-            "Out-of-bag error by features per split and trees",
-            ("per split", *map(str, sizes)),
-            tuple((str(per_split), *map(percent, row)) for per_split, row in errors.items()),
-        )
-    )
+    title = "Out-of-bag error by features per split and trees"
+    cells = [(str(per_split), *map(percent, row)) for per_split, row in errors.items()]
+    notes.append(TextTable(title, ("per split", *map(str, sizes)), cells))
     # A size gets the worst error of it and all larger sizes, since an early low is chance.
     _, trees, per_split = min(
         (max(row[at:]), size, per_split)

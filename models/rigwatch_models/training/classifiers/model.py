@@ -1,6 +1,6 @@
 """The parts that every classifier is made of: training rows, a fitted model, a search's outcome."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from rigwatch_models.arrays import Doubles, Indices
 from rigwatch_models.training.graph import Graph
 from rigwatch_models.training.notes import TextTable
-from rigwatch_models.training.splits import rows_by_code
+from rigwatch_models.training.splits import Column, rows_by_code
 
 # Thinning leaves a rare class at least this many rows.
 FEWEST_KEPT = 40
@@ -19,7 +19,7 @@ class Rows:
     x: Doubles  # (rows, features)
     labels: Indices  # 0 to classes - 1, each of them present
     groups: Indices
-    conditions: Indices | None
+    conditions: Column | None  # validation leaves these out where it can, and else whole groups
     names: tuple[str, ...]  # of the features
     unlabelled: Doubles  # (rows, features); only a semi-supervised method reads it
     seed: int
@@ -66,13 +66,6 @@ class Model:
     emit: Callable[[Graph, str], str]
     importances: Doubles | None = None  # (features,), if the method has a measure of its own
 
-    def shifted(self, shift: Doubles) -> "Model":
-        return Model(
-            lambda x: self.logits(x) + shift,
-            lambda graph, x: graph.op("Add", self.emit(graph, x), shift),
-            self.importances,
-        )
-
 
 Learner = Callable[[Rows], Model]
 
@@ -83,4 +76,4 @@ class Choice:
 
     model: Model  # fitted to all rows, and calibrated
     description: str
-    notes: tuple[TextTable, ...] = ()
+    notes: Sequence[TextTable] = ()

@@ -19,21 +19,33 @@ from rigwatch_models.training.temperature import cross_entropy
 
 # Candidates are compared on this many rows at most; the winner is fitted to all of them.
 SEARCH_ROWS = 2000
+FIGURES = ("error", "F", "AUC", "log-loss")
 
 
 @dataclass(frozen=True, slots=True)
-class Scorer:
-    """Computes the figures by which candidates are compared."""
+class LearningProblem:
+    """What a method is given, and the figures by which its candidates are compared."""
 
+    rows: Rows
+    options: Options
     criterion: Criterion
     positive: int | None  # the class that F describes, when there are two
-    threshold: float  # the probability from which the positive class is named
 
-    def shift(self, classes: int) -> Doubles:
-        """Added to the logits, it makes the named class the most probable one."""
-        shift = np.zeros(classes)
+    def transforms(self, rows: Rows) -> list[Transform]:
+        """Those to compare on these rows, the usual choice first."""
+        return [self.options.transform] if self.options.transform else useful_transforms(rows)
+
+    @property
+    def transform(self) -> Transform:
+        """For the methods that do not compare transforms."""
+        return self.transforms(self.rows)[0]
+
+    @property
+    def shift(self) -> Doubles:
+        """Added to the logits, it names the positive class from the probability `threshold` on."""
+        shift, threshold = np.zeros(self.rows.classes), self.options.threshold
         if self.positive is not None:
-            shift[self.positive] = np.log((1 - self.threshold) / self.threshold)
+            shift[self.positive] = np.log((1 - threshold) / threshold)
         return shift
 
     def figure(self, criterion: Criterion, labels: Indices, probabilities: Doubles) -> float:
@@ -41,10 +53,9 @@ class Scorer:
             return mean_auc(labels, probabilities)
         if criterion == "log-loss":
             return cross_entropy(np.log(probabilities + 1e-300), labels)
-        classes = probabilities.shape[1]
-        named = (probabilities * np.exp(self.shift(classes))).argmax(axis=1)
+        named = (probabilities * np.exp(self.shift)).argmax(axis=1)
         if criterion == "f":
-            return f_measure(labels, named, classes, self.positive)
+            return f_measure(labels, named, probabilities.shape[1], self.positive)
         return float((named != labels).mean())
 
     def loss(self, labels: Indices, probabilities: Doubles) -> float:
@@ -54,30 +65,8 @@ class Scorer:
 
     def cells(self, labels: Indices, probabilities: Doubles) -> tuple[str, ...]:
         """Under the headings FIGURES."""
-        return (
-            percent(self.figure("error", labels, probabilities)),
-            *(
-                decimal(self.figure(each, labels, probabilities))
-                for each in get_args(Criterion)[1:]
-            ),
-        )
-
-
-FIGURES = ("error", "F", "AUC", "log-loss")
-
-
-@dataclass(frozen=True, slots=True)
-class LearningProblem:
-    """What a method is given."""
-
-    rows: Rows
-    options: Options
-    scorer: Scorer
-
-    @property
-    def transform(self) -> Transform:
-        """For the methods that do not compare transforms."""
-        return self.options.transform or useful_transforms(self.rows)[0]
+        error, *others = (self.figure(each, labels, probabilities) for each in get_args(Criterion))
+        return percent(error), *map(decimal, others)
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,17 +83,14 @@ class Candidate:
 
 class Ranking:
     def __init__(self, problem: LearningProblem, folds: int = 5, limit: int = SEARCH_ROWS) -> None:
-        self._problem = problem
+        self.problem = problem
         self._rows = rows = problem.rows.thinned(limit)
         self.folds = validation_folds(
             rows.labels, rows.groups, problem.options.folds or folds, rows.seed, rows.conditions
         )
+        validated = np.concatenate([fold.test for fold in self.folds])
+        self.labels = rows.labels[validated]
         self.entries: dict[str, Candidate] = {}
-
-    @property
-    def labels(self) -> Indices:
-        """Of the validated rows."""
-        return np.concatenate([self._rows.labels[fold.test] for fold in self.folds])
 
     def add(self, name: str, learner: Learner) -> Candidate:
         if name not in self.entries:
@@ -113,14 +99,11 @@ class Ranking:
 
     def enter(self, name: str, learner: Learner, logits: Doubles) -> Candidate:
         """Add a candidate whose logits on the validated rows are known."""
-        labels = self.labels
-        calibration = calibrate(logits, labels)
+        calibration = calibrate(logits, self.labels)
         logits = calibration(logits)
         probabilities = softmax(logits, axis=1)
-        loss = (
-            round(self._problem.scorer.loss(labels, probabilities), 9),
-            cross_entropy(logits, labels),
-        )
+        criterion = round(self.problem.loss(self.labels, probabilities), 9)
+        loss = criterion, cross_entropy(logits, self.labels)
         self.entries[name] = Candidate(name, learner, calibration, probabilities, loss)
         return self.entries[name]
 
@@ -128,17 +111,17 @@ class Ranking:
         return sorted(self.entries.values(), key=lambda entry: entry.loss)
 
     def note(self, title: str) -> TextTable:
-        scorer, labels = self._problem.scorer, self.labels
+        problem, labels = self.problem, self.labels
         folds = f"{len(self.folds)} grouped fold{'s' if len(self.folds) > 1 else ''}"
         return TextTable(
-            f"{title}, by {scorer.criterion} on {folds} of the training data",
+            f"{title}, by {problem.criterion} on {folds} of the training data",
             ("candidate", *FIGURES),
-            tuple((each.name, *scorer.cells(labels, each.probabilities)) for each in self.ranked()),
+            [(each.name, *problem.cells(labels, each.probabilities)) for each in self.ranked()],
         )
 
     def choose(self, title: str, earlier: Sequence[TextTable] = ()) -> Choice:
         best = self.ranked()[0]
-        return Choice(best.fit(self._problem.rows), best.name, (*earlier, self.note(title)))
+        return Choice(best.fit(self.problem.rows), best.name, (*earlier, self.note(title)))
 
     def _validate(self, learner: Learner, fold: Fold) -> Doubles:
         train, x = self._rows.take(fold.train), self._rows.x[fold.test]

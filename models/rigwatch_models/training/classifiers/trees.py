@@ -110,8 +110,8 @@ class Forest:
         logits, labels = self.out_of_bag()
         return float((logits.argmax(axis=1) != labels).mean()) if len(labels) else 1.0
 
-    def model(self) -> Model:
-        return self._model_of(list(self._trees))
+    def importances(self) -> Doubles:
+        return _importances(self._trees)
 
     def model_for_use(self, size: int) -> Model:
         """New trees that each see every recording, and so every operating point."""
@@ -122,12 +122,22 @@ class Forest:
                 return np.ones(rows, dtype=np.intp)
             return np.bincount(self._random.randint(rows, size=rows), minlength=rows)
 
-        return self._model_of([self._tree(counts()) for _ in range(size)])
+        trees = [self._tree(counts()) for _ in range(size)]
+
+        def emit(graph: Graph, x: str) -> str:
+            shares = graph.op("Div", emit_sum_of_trees(trees, graph, x), float(size))
+            return graph.op("Log", graph.op("Add", shares, _SPARE_VOTE))
+
+        return Model(
+            lambda x: np.log(sum_of_trees(trees, x) / size + _SPARE_VOTE), emit, _importances(trees)
+        )
 
     def _tree(self, counts: Indices) -> ValuedTree:
         weights = counts.astype(np.float64)
         if len(weights) > BAG_ROWS:
-            weights *= self._random.random(len(weights)) < self._share_kept()
+            # Large classes are thinned, and small ones stay whole.
+            share_kept = np.maximum(BAG_ROWS / len(weights), 50 / np.bincount(self._labels))
+            weights *= self._random.random(len(weights)) < share_kept[self._labels]
         tree = DecisionTreeClassifier(
             splitter=self._splitter,
             max_features=self._per_split,
@@ -136,23 +146,9 @@ class Forest:
         ).fit(self._x, self._labels, sample_weight=weights, check_input=False)
         return tree, tree.tree_.value[:, 0].copy()
 
-    @staticmethod
-    def _model_of(trees: list[ValuedTree]) -> Model:
-        size = float(len(trees))
-        importances = np.mean([tree.tree_.compute_feature_importances() for tree, _ in trees], 0)
 
-        def emit(graph: Graph, x: str) -> str:
-            shares = graph.op("Div", emit_sum_of_trees(trees, graph, x), size)
-            return graph.op("Log", graph.op("Add", shares, _SPARE_VOTE))
-
-        return Model(
-            lambda x: np.log(sum_of_trees(trees, x) / size + _SPARE_VOTE), emit, importances
-        )
-
-    def _share_kept(self) -> Doubles:
-        """For each row. Large classes are thinned, small ones stay whole."""
-        counts = np.bincount(self._labels)
-        return np.asarray(np.maximum(BAG_ROWS / len(self._labels), 50 / counts)[self._labels])
+def _importances(trees: list[ValuedTree]) -> Doubles:
+    return np.asarray(np.mean([tree.tree_.compute_feature_importances() for tree, _ in trees], 0))
 
 
 def usual_per_split(features: int) -> int:

@@ -8,7 +8,7 @@ from rigwatch_models.training.classifiers.eigenmaps import eigenmap_clusters
 from rigwatch_models.training.classifiers.kernels import parzen, support_vectors
 from rigwatch_models.training.classifiers.model import Choice, Learner
 from rigwatch_models.training.classifiers.network import perceptron
-from rigwatch_models.training.classifiers.preprocessing import transformed, useful_transforms
+from rigwatch_models.training.classifiers.preprocessing import transformed
 from rigwatch_models.training.classifiers.ranking import Candidate, LearningProblem, Ranking
 from rigwatch_models.training.classifiers.trees import forest
 from rigwatch_models.training.options import Transform
@@ -77,20 +77,19 @@ def auto(problem: LearningProblem) -> Choice:
         for shrinkage in SHRINKAGES
     } | {
         "fda (shrinkage 0.01)": fisher(0.01),
-        "logistic": logistic(),
+        "logistic": logistic,
         "svm": support_vectors(),
         "pnn": parzen(0.2),
         "mlp": perceptron(),
         "forest": forest(problem.options.trees or 100),
     }
-    chosen = problem.options.transform
     ranking = Ranking(problem)
-    for transform in [chosen] if chosen else useful_transforms(problem.rows):
+    for transform in problem.transforms(problem.rows):
         for name, learner in learners.items():
             _add(ranking, name, learner, transform)
     subset = ranking.ranked()[: problem.options.members or COMBINED]
     if len(subset) > 1:
-        mean = enter_combination(ranking, "mean", subset, problem.scorer.positive)
+        mean = enter_combination(ranking, "mean", subset)
         # With two operating points, each fold trains on only one. The ranking then says little
         # about a change of point, so the mean is safer than the best single candidate.
         if len(ranking.folds) < 3:
