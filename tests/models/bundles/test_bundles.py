@@ -120,6 +120,15 @@ def test_a_front_end_that_needs_the_speed_keeps_its_machine_and_says_so(campaign
     assert score(bundle, vibration("pit3", 720))[0].detail == "the shaft speed is unknown"
 
 
+def test_training_a_front_end_that_needs_the_speed_asks_for_it(tmp_path):
+    np.save(tmp_path / "a.npy", vibration("pit3", 720))
+    manifest = tmp_path / "manifest.csv"
+    manifest.write_text("file,label,sample_rate_hz,unit\na.npy,pit3,8000,g\n")
+    request = DatasetRequest("envelope", machine=machine_with_bearing("6205"))
+    with pytest.raises((InputError, ModelError), match="give --rpm"):
+        load_examples([manifest], request)
+
+
 def test_a_table_s_model_is_exported_and_finds_its_columns_by_name(tmp_path):
     rows = [(i % 2, i % 2 + i / 100, np.sin(i)) for i in range(40)]
     for name, order in (("a.csv", 1), ("b.csv", -1)):

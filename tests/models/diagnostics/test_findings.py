@@ -188,15 +188,14 @@ def test_front_ends_name_what_they_measure_and_what_they_lack():
     signal = machine_signal(turns_at(12, 12, 3), *DEFECTS["inner"]).astype(np.float32)
     batch = np.stack([signal] * 3)[None]
     for features in FEATURES.values():
-        values = features.compute(batch, RATE, np.array([725.0]), GEARBOX)
+        values = features.compute(GEARBOX, RATE, batch, np.array([725.0]))
         assert values.shape == (1, len(features.names(3, GEARBOX)))
         assert np.isfinite(values).all()
     findings = FEATURES["findings"]
-    values = findings.compute(batch[:, :1], RATE, np.array([725.0]), GEARBOX)[0]
+    values = findings.compute(GEARBOX, RATE, batch[:, :1], np.array([725.0]))[0]
     assert np.array(findings.names(1, GEARBOX))[values > 0].tolist() == ["input.inner"]
-    with pytest.raises(ModelError, match="--rpm"):
-        findings.compute(batch, RATE, np.array([np.nan]), GEARBOX)
+    assert np.isnan(findings.compute(GEARBOX, RATE, batch, np.array([np.nan]))).all()
     with pytest.raises(ModelError, match="--bearing"):
-        findings.names(1, None)
+        findings.names(1, Machine())
     with pytest.raises(ModelError, match="three phase"):
-        FEATURES["currents"].names(2, None)
+        FEATURES["currents"].names(2, Machine())
