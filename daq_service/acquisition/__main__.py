@@ -60,7 +60,7 @@ def _serve(job: "LiveAcquisition | Player", link: Socket) -> None:
         finished = job.finished
         link.poll(ANSWER_POLL_MS if pending or finished else REPORT_EVERY_MS)
         for frames in waiting(link):
-            match REQUESTS.decode(frames[0].bytes):
+            match REQUESTS.validate_json(frames[0].bytes):
                 case Heartbeat():
                     job.heartbeat()
                 case CommandRequest(number, command, sent_monotonic):
@@ -72,9 +72,9 @@ def _serve(job: "LiveAcquisition | Player", link: Socket) -> None:
         answered = [number for number, future in pending.items() if future.done()]
         if answered or not pending:
             # The report goes first, so that whoever gets an answer sees its effect.
-            offer(link, [REPORTS.encode(job.report())])
+            offer(link, [REPORTS.dump_json(job.report())])
         for number in answered:
-            offer(link, [REPORTS.encode(CommandAnswer(number, pending.pop(number).result()))])
+            offer(link, [REPORTS.dump_json(CommandAnswer(number, pending.pop(number).result()))])
         if finished:
             return
 
@@ -92,7 +92,7 @@ def _make_safe(rig: Rig) -> bool:
 
 
 def main() -> int:
-    launch = LAUNCHES.decode(read_launch())
+    launch = LAUNCHES.validate_json(read_launch())
     rig = Rig.from_document(launch.rig_document, Path(launch.rig_path))
     if launch.job == "make_safe":
         return 0 if _make_safe(rig) else 1
@@ -100,7 +100,7 @@ def main() -> int:
     try:
         _serve(_begin(rig, launch), link)
     except (InputError, OperationError, DeviceError, OSError) as error:
-        offer(link, [REPORTS.encode(Failure(str(error), isinstance(error, InputError)))])
+        offer(link, [REPORTS.dump_json(Failure(str(error), isinstance(error, InputError)))])
         return 1
     finally:
         link.close(LINGER_MS)

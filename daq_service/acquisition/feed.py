@@ -42,11 +42,11 @@ class Feed:
         return bool(self._socket.poll(round(wait_s * 1000), zmq.POLLOUT))
 
     def entry(self, run_id: str, entry: FeedRecord) -> None:
-        offer(self._socket, [FEED.encode(FeedMessage(run_id, entry))])
+        offer(self._socket, [FEED.dump_json(FeedMessage(run_id, entry))])
 
     def block(self, run_id: str, read: ReadBlock) -> None:
         info, block, read_monotonic = read
-        message = FEED.encode(FeedMessage(run_id, info, read_monotonic))
+        message = FEED.dump_json(FeedMessage(run_id, info, read_monotonic))
         offer(self._socket, [message, b"".join(encode(block))])
         if self._public.poll(0):
             self._subscriptions += {b"\x01": 1, b"\x00": -1}.get(self._public.recv()[:1], 0)

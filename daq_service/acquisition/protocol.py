@@ -4,11 +4,10 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, TypeAdapter
 
 from daq_service.control.messages import Command, ControlStatus, Reply, Start
 from daq_service.formats.readers.reading import ReadOptions
-from daq_service.processes.json_codec import Codec
 from daq_service.processes.sockets import Endpoint
 from daq_service.recording.records import DriveLog, Event, Gap, RunEnd, RunHeader, RunKind, StepLog
 from rigwatch_drivers.block import SourceInfo
@@ -114,11 +113,11 @@ def refusal(text: str) -> Future[Reply]:
     return answer
 
 
-LAUNCHES: Codec[Launch] = Codec(Launch)
-REQUESTS: Codec[Heartbeat | CommandRequest | Shutdown] = Codec(
+LAUNCHES = TypeAdapter(Launch)
+REQUESTS: TypeAdapter[Heartbeat | CommandRequest | Shutdown] = TypeAdapter(
     Annotated[Heartbeat | CommandRequest | Shutdown, Field(discriminator="tag")]
 )
-REPORTS: Codec[Report | CommandAnswer | Failure] = Codec(
+REPORTS: TypeAdapter[Report | CommandAnswer | Failure] = TypeAdapter(
     Annotated[Report | CommandAnswer | Failure, Field(discriminator="tag")]
 )
-FEED: Codec[FeedMessage] = Codec(FeedMessage)
+FEED = TypeAdapter(FeedMessage)

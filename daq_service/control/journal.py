@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from pydantic import TypeAdapter
+
 from daq_service.control.schedule.cursor import Bookmark
 from daq_service.processes.atomic_files import replacing, sync_folder
-from daq_service.processes.json_codec import Codec
 
 FILE_NAME = "control.json"
 RETRY_S = 0.5
@@ -31,13 +32,13 @@ class JournalEntry:
         return self.tripped or (DIED if self.started else None)
 
 
-_CODEC: Codec[JournalEntry] = Codec(JournalEntry)
+_ENTRIES = TypeAdapter(JournalEntry)
 
 
 def read_entry(data_dir: Path) -> JournalEntry:
     path = data_dir / FILE_NAME
     try:
-        return _CODEC.decode(path.read_bytes())
+        return _ENTRIES.validate_json(path.read_bytes())
     except FileNotFoundError:
         return JournalEntry()
     except (OSError, ValueError):
@@ -49,7 +50,7 @@ def read_entry(data_dir: Path) -> JournalEntry:
 def write_entry(data_dir: Path, entry: JournalEntry) -> None:
     data_dir.mkdir(parents=True, exist_ok=True)
     with replacing(data_dir / FILE_NAME, sync=True) as file:
-        file.write(_CODEC.encode(entry, exclude_none=True))
+        file.write(_ENTRIES.dump_json(entry, exclude_none=True))
     sync_folder(data_dir)
 
 

@@ -128,7 +128,7 @@ class Dispatcher:
 
     def _read_feed(self) -> None:
         for header, *frames in waiting(self._feed, FEED_QUEUE):
-            message = FEED.decode(header.bytes)
+            message = FEED.validate_json(header.bytes)
             if message.run_id in self._ended:
                 continue
             live = self._run_of(message)

@@ -99,14 +99,15 @@ class Workers:
         for identity, answer in waiting(self._socket):
             if worker := self._workers.get(identity.bytes):
                 if part := worker.part:
-                    part.pending.results.update(enumerate(RESULTS.decode(answer.bytes), part.low))
+                    results = RESULTS.validate_json(answer.bytes)
+                    part.pending.results.update(enumerate(results, part.low))
                 worker.ready, worker.part = True, None
         self._check_health()
         self.ready = sum(worker.ready for worker in self._workers.values())
         for name, worker in self._workers.items():
             if worker.ready and worker.part is None and (part := self._next_part()):
                 batch = part.pending.batch
-                job = JOBS.encode(Job.of(batch, part.low, part.high))
+                job = JOBS.dump_json(Job.of(batch, part.low, part.high))
                 offer(self._socket, [name, job, samples_frame(batch.samples[part.low : part.high])])
                 worker.part, worker.waited_s = part, 0.0
 
@@ -137,7 +138,7 @@ class Workers:
     def _start_workers(self) -> None:
         while len(self._workers) < self._size:
             name = f"worker-{next(self._numbers)}"
-            launch = WORKER_LAUNCHES.encode(WorkerLaunch(self._endpoint, name))
+            launch = WORKER_LAUNCHES.dump_json(WorkerLaunch(self._endpoint, name))
             self._workers[name.encode()] = _Worker(Child("daq_service.scoring.worker", launch))
         self.pids = tuple(worker.child.pid for worker in self._workers.values())
 

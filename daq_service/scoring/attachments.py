@@ -9,7 +9,9 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from daq_service.processes.json_codec import Codec, dump_json, load_json
+from pydantic import TypeAdapter
+
+from daq_service.processes.json_codec import dump_json, load_json
 from daq_service.recording.annotations import (
     Attached,
     Detached,
@@ -44,7 +46,7 @@ def attach(run_path: Path, task: Task, first_sample: int) -> None:
     spec = task.monitor_spec
     if spec.bundle and not (_copy_of(run_path, spec.model) / "model.yaml").exists():
         keep_bundle(load_bundle(spec.bundle), run_path)
-    stored = json.loads(Codec[MonitorSpec](MonitorSpec).encode(spec, exclude={"bundle"}))
+    stored = json.loads(TypeAdapter(MonitorSpec).dump_json(spec, exclude={"bundle"}))
     settings = {"recipe": stored, "groups": task.groups}  # these keys are part of the run format
     note = Attached(
         task.key, task.source, spec.kind, spec.model, task.names, settings, first_sample

@@ -5,9 +5,9 @@ import sys
 from dataclasses import dataclass
 
 import zmq
+from pydantic import TypeAdapter
 
 from daq_service.processes.children import read_launch, when_parent_ends
-from daq_service.processes.json_codec import Codec
 from daq_service.processes.sockets import Endpoint, connect, frame_samples
 from daq_service.scoring.jobs import Job, score_job
 from rigwatch_models.memory import keep_freed_memory
@@ -23,13 +23,13 @@ class WorkerLaunch:
     identity: str
 
 
-WORKER_LAUNCHES: Codec[WorkerLaunch] = Codec(WorkerLaunch)
-JOBS: Codec[Job] = Codec(Job)
-RESULTS: Codec[list[Result]] = Codec(list[Result])
+WORKER_LAUNCHES = TypeAdapter(WorkerLaunch)
+JOBS = TypeAdapter(Job)
+RESULTS = TypeAdapter(list[Result])
 
 
 def main() -> None:
-    launch = WORKER_LAUNCHES.decode(read_launch())
+    launch = WORKER_LAUNCHES.validate_json(read_launch())
     when_parent_ends(lambda: os._exit(0))
     if sys.platform != "win32":
         os.nice(NICENESS)
@@ -37,9 +37,9 @@ def main() -> None:
     socket = connect(zmq.DEALER, QUEUE, launch.endpoint, launch.identity.encode())
     results: list[Result] = []  # the first, empty answer says that the worker is ready
     while True:
-        socket.send(RESULTS.encode(results))
+        socket.send(RESULTS.dump_json(results))
         header, frame = socket.recv_multipart(copy=False)
-        job = JOBS.decode(header.bytes)
+        job = JOBS.validate_json(header.bytes)
         results = score_job(job, frame_samples(frame, job.shape))
 
 

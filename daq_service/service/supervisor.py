@@ -112,7 +112,7 @@ class Supervisor:
             started = time.monotonic()
             with listen(zmq.DEALER, LINK_QUEUE) as (link, endpoint):
                 launch = replace(self._launch(endpoint), restarted_because=cause)
-                child = Child(MODULE, LAUNCHES.encode(launch))
+                child = Child(MODULE, LAUNCHES.dump_json(launch))
                 self.pid = child.pid
                 cause = self._supervise(child, link, launch)
                 child.kill()
@@ -146,7 +146,7 @@ class Supervisor:
             # Time for which this process was itself frozen does not count as silence.
             silent_s, polled = silent_s + min(now - polled, 0.5), now
             for frames in waiting(link):
-                match REPORTS.decode(frames[0].bytes):
+                match REPORTS.validate_json(frames[0].bytes):
                     case Report() as report:
                         self.last_report, self._reported_monotonic = report, now
                         silent_s, allowed_s = 0.0, SILENT_S
@@ -164,14 +164,14 @@ class Supervisor:
                 return f"acquisition was silent for {allowed_s:.0f} s and was killed"
             while not self._commands.empty():
                 request, answer = self._commands.get()
-                if offer(link, [REQUESTS.encode(request)]):
+                if offer(link, [REQUESTS.dump_json(request)]):
                     awaited[request.number] = answer
                 elif answer.set_running_or_notify_cancel():
                     answer.set_result(_NO_ANSWER)
             if now - beat >= HEARTBEAT_S:
                 beat = now
                 ending = self._shutdown or restart_cause
-                offer(link, [REQUESTS.encode(Shutdown(ending) if ending else Heartbeat())])
+                offer(link, [REQUESTS.dump_json(Shutdown(ending) if ending else Heartbeat())])
 
     def _restart_cause(self, report: Report) -> str | None:
         if report.refusal:
@@ -183,7 +183,7 @@ class Supervisor:
 
     def _make_safe(self, launch: Launch) -> None:
         """In a process of its own, since a device's driver may be what has just hung."""
-        child = Child(MODULE, LAUNCHES.encode(replace(launch, job="make_safe")))
+        child = Child(MODULE, LAUNCHES.dump_json(replace(launch, job="make_safe")))
         deadline = time.monotonic() + MAKE_SAFE_S
         while child.exit_code is None and time.monotonic() < deadline:
             time.sleep(POLL_MS / 1000)
