@@ -88,9 +88,13 @@ def job(function: Callable[Arguments, Answer]) -> Callable[Arguments, Answer]:
         try:
             return TypeAdapter(hints[name] | None, config=_LENIENT).validate_python(value)
         except ValidationError as error:
-            cause = error.errors()[0]["msg"].removeprefix("Value error, ")
-            shown = f"{flag(name)} {' '.join(map(str, as_tuple(value))):.60}"
-            where = name if name == next(iter(hints)) else shown
+            fault = error.errors()[0]
+            cause = fault["msg"].removeprefix("Value error, ")
+            where = f"{flag(name)} {' '.join(map(str, as_tuple(value))):.60}"
+            if fault["type"].endswith("_type"):  # the command line cannot pass a wrong type
+                where = f"{name}={value!r:.60}"
+            elif name == next(iter(hints)):
+                where = name
             raise InputError(f"{where}: {cause[0].lower()}{cause[1:]}") from None
 
     @wraps(function)
@@ -107,7 +111,8 @@ def job(function: Callable[Arguments, Answer]) -> Callable[Arguments, Answer]:
                 return function(*bound.args, **bound.kwargs)
         except (InputError, ModelError) as error:
             refusal = InputError(str(error))
-            named = set(re.findall(r"--[a-z-]+", str(error)))
+            own = re.sub(r"(--[a-z-]+ to )?`rigwatch [^`]*`", "", str(error))  # not other commands'
+            named = set(re.findall(r"--[a-z-]+", own))
             if pairs := [f"{flag(name)} is {name}=" for name in hints if flag(name) in named]:
                 refusal.add_note(f"In Python, {', '.join(pairs)}")
             raise refusal from None

@@ -14,7 +14,7 @@ import daq_service
 from daq_service.cli.training import METHOD_HELP
 from rigwatch_models.training.methods import METHODS
 from tests.harness import rigwatch
-from tests.runs import full_run
+from tests.runs import full_run, plain_run
 from tests.toy_machine import RATE, vibration
 
 PAGE = Path(__file__).parents[2] / "docs" / "python.md"
@@ -83,6 +83,8 @@ def test_one_file_or_several_and_rows_that_are_not_kept(folder, trained):
         ("diagnose", {"pulses_per_rev": 1.5}, "--pulses-per-rev 1.5: .* integer"),
         ("diagnose", {"bearing": 6205, "rig": "rig.yaml"}, "give one"),
         ("diagnose", {"plot": ["a.png"]}, "should be a path, not list"),
+        ("diagnose", {"rate": [8000]}, r"rate=\[8000\]: input should be a valid number"),
+        ("score", {"model": "m", "on_row": []}, r"on_row=\[\]: input should be callable"),
         ("score", {}, "missing a required argument: 'model'"),
         ("train", {"method": "fdaa", "out": "m"}, "did you mean fda"),
         ("train", {"method": "fda", "out": "m", "window": 3}, "--window 3: .* 16"),
@@ -101,6 +103,13 @@ def test_an_error_that_names_an_option_gives_its_keyword(folder):
     with pytest.raises(daq_service.InputError, match="--rate") as caught:
         daq_service.diagnose("new.npy")
     assert "In Python, --rate is rate=" in caught.value.__notes__[0]
+
+
+def test_an_option_of_another_command_is_not_given_as_a_keyword(tmp_path):
+    run = plain_run(tmp_path)  # it has no steps, so nothing in it can be trained on
+    with pytest.raises(daq_service.InputError, match="--label") as caught:
+        daq_service.train(run, method="fda", out=tmp_path / "model")
+    assert not hasattr(caught.value, "__notes__")
 
 
 def test_the_help_lists_every_method():
