@@ -43,6 +43,7 @@ class ShaftCheck:
         self._free_until_s: float | None = None
         self._stopping = False
         self._updated_s = math.inf
+        self._moved_s = math.inf if maybe_turning else -math.inf  # inf until the first update
 
     @property
     def longest_stop_s(self) -> float:
@@ -67,9 +68,12 @@ class ShaftCheck:
         if tachometer_rpm is not None:
             speeds[TACHOMETER] = tachometer_rpm
         fastest = max(map(abs, speeds.values()), default=0.0)
-        self.seen_turning = seen_turning = fastest > self._limits.standstill_rpm
+        seen_turning = fastest > self._limits.standstill_rpm
+        if seen_turning or commanded_rpm > 0 or self._moved_s == math.inf:
+            self._moved_s = now_s
+        self.seen_turning = seen_turning or self._ends_ramp(now_s, reading)
         running_free = self._runs_free(now_s, reading)
-        self._turning = seen_turning or running_free or commanded_rpm > 0
+        self._turning = self.seen_turning or running_free or commanded_rpm > 0
         self.at_rest = reading is not None and not self._turning
         self.awaiting_rest = commanded_rpm > 0 or (self.awaiting_rest and not self.at_rest)
         if tachometer_rpm is not None:
@@ -93,6 +97,13 @@ class ShaftCheck:
             self.runs_on = f"the shaft still turns at {fastest:.0f} rpm after a stop"
         faults = [self._speed_fault(*speed, commanded_rpm, passed_s) for speed in speeds.items()]
         self.fault = next(filter(None, faults), None)
+
+    def _ends_ramp(self, now_s: float, reading: DriveReading | None) -> bool:
+        """`standstill_rpm` allows for a reading's offset. A ramp through it is not yet rest."""
+        ramp_s = self._limits.standstill_rpm / (RAMP_SHARE * self.ramp_down_rpm_per_s)
+        return bool(reading and reading.speed_rpm) and (
+            now_s < self._moved_s + ramp_s + LAG_S[DRIVE]
+        )
 
     def _runs_free(self, now_s: float, reading: DriveReading | None) -> bool:
         # On a control word timeout the drive ramps down first, and trips only then.

@@ -122,3 +122,16 @@ def test_a_drive_that_ramped_down_on_its_timeout_is_at_rest(at_900):
 def test_an_open_guard_at_rest_leaves_the_shaft_at_rest():
     assert Watched().seconds_until("at_rest", 0, 0, enabled=False) == PASS_S
     assert Watched(maybe_turning=True).seconds_until("at_rest", 0, 0, enabled=False) > 10
+
+
+def test_the_end_of_a_ramp_is_not_yet_standstill(at_900):
+    for speed_rpm in (400, 20, 5, 4, 4, 1):
+        at_900.see(0, speed_rpm)
+        assert at_900.shaft.seen_turning and not at_900.shaft.at_rest
+    at_900.see(0, 0)
+    assert at_900.shaft.at_rest
+
+
+def test_a_reading_with_a_small_offset_still_comes_to_rest(at_900):
+    assert 0.5 < at_900.seconds_until("at_rest", 0, 3) < 1
+    assert at_900.seconds_until("runs_on", 0, 3) == math.inf
