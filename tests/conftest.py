@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 from tests.harness import missing
 
 # Fixtures that the tests of several packages share.
-pytest_plugins = ["tests.example_rig", "tests.trained", "tests.web.fixtures"]
+pytest_plugins = ["tests.example_rig", "tests.stalls", "tests.trained", "tests.web.fixtures"]
 
 settings.register_profile(
     "seeded",

@@ -6,7 +6,6 @@ import socket
 import subprocess
 import time
 from contextlib import suppress
-from functools import wraps
 from pathlib import Path
 
 import psutil
@@ -21,31 +20,11 @@ from tests.harness import RIGWATCH, rigwatch, wait_for
 RUN_WORD, STOP_WORD, COAST_WORD = 0x047C, 0x043C, 0x0434
 POINT = {"speed_rpm": 720, "load_percent": 30, "record_s": 3600}
 LIMITS = {"vibration_rms_g": 4, "current_rms_a": 10, "coast_down_s": 1.5}
-ATTEMPTS = 3
-
-
-class MachineStalledError(AssertionError):
-    """The rig tripped, rightly, on a stall that the test did not ask for."""
-
-
-def despite_stalls(test):
-    """A busy computer can stall any process for a second. A fault of ours would do it each time."""
-
-    @wraps(test)
-    def repeated(daemon, *arguments, **named):
-        for _ in range(ATTEMPTS - 1):
-            with suppress(MachineStalledError):
-                return test(daemon, *arguments, **named)
-            daemon.restore()
-        return test(daemon, *arguments, **named)
-
-    return repeated
+SOUND_AFTER_S = 0.5  # a block, and the age of the report that tells of it
 
 
 def expect_cause(cause, *wanted):
-    if not any(words in cause for words in wanted):
-        stalled = any(words in cause for words in ("stalled", "no reply", "timeout", "behind"))
-        raise (MachineStalledError if stalled else AssertionError)(f"{wanted} not in: {cause}")
+    assert any(words in cause for words in wanted), f"{wanted} not in: {cause}"
 
 
 class Daemon:
@@ -68,6 +47,7 @@ class Daemon:
         self.environment["NOTIFY_SOCKET"] = "@" + self.systemd.getsockname()[1:].decode()
         self.process = None
         self._family = set()
+        self._cleared_s = 0.0
 
     def launch(self):
         (self.data / "service.json").unlink(missing_ok=True)
@@ -127,6 +107,7 @@ class Daemon:
     def clear(self):
         for fault in list(self.bench.plant.faults):
             self.bench.clear(fault)
+            self._cleared_s = time.monotonic()
         for flag in self.faults.iterdir():
             flag.unlink()
 
@@ -169,15 +150,14 @@ class Daemon:
         wait_for(rested, "an idle rig")
 
     def start(self, *steps):
-        def accepted():
-            try:
-                return self.client.start({"steps": steps})
-            except OperationError as refusal:
-                # A sensor's fault is forgotten with its first sound block.
-                expect_cause(str(refusal), " on gearbox_z", " on current_u")
-                return None
+        wait_for(self._sees_sound_samples, "samples from after the last fault")
+        self.client.start({"steps": steps})
 
-        wait_for(accepted, "the start")
+    def _sees_sound_samples(self):
+        """A sensor's fault is forgotten with the first block that holds none of it."""
+        asked_s, sources = time.monotonic(), self.client.status()["sources"]
+        ages_s = [source["age_s"] for source in sources]
+        return None not in ages_s and asked_s - max(ages_s) > self._cleared_s + SOUND_AFTER_S
 
     def run_up(self, *first_steps):
         """Returns with the motor at speed under load."""
@@ -192,8 +172,7 @@ class Daemon:
         """Wait for the schedule to get that far, with the motor running all the while."""
         going = ("starting", "running")
         control = self.until(lambda now: now["state"] not in going or reached(now["progress"]))
-        if control["state"] not in going:
-            expect_cause(control["cause"])
+        assert control["state"] in going, control["cause"]
 
     def runs_on_for(self, seconds):
         then_s = self.until("running")["progress"]["elapsed_s"] + seconds

@@ -10,7 +10,7 @@ import pytest
 from daq_service.errors import OperationError
 from daq_service.recording.run import open_run
 from tests.harness import wait_for
-from tests.system.safety.daemon import COAST_WORD, POINT, despite_stalls, expect_cause
+from tests.system.safety.daemon import COAST_WORD, POINT, expect_cause
 
 LINK = "the link to the drive failed"
 FEEDS = "any_frame_feeds_timeout"
@@ -46,7 +46,6 @@ FEEDS = "any_frame_feeds_timeout"
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-@despite_stalls
 def test_a_fault_stops_the_motor_for_good(daemon, faults, causes):
     daemon.run_up()
     for fault in faults.split():
@@ -69,7 +68,6 @@ def test_a_fault_stops_the_motor_for_good(daemon, faults, causes):
     assert (end.outcome, end.cause) == ("tripped", cause)
 
 
-@despite_stalls
 def test_a_link_that_comes_back_before_the_drive_has_stopped_does_not_carry_on(daemon):
     daemon.run_up()
     daemon.inject("power_off")
@@ -78,7 +76,6 @@ def test_a_link_that_comes_back_before_the_drive_has_stopped_does_not_carry_on(d
     daemon.stays_stopped(daemon.motor_stops())
 
 
-@despite_stalls
 def test_a_shaft_that_ignores_the_stop_gets_coast_and_an_alarm(daemon):
     daemon.run_up()
     daemon.inject("ignore_stop")
@@ -89,7 +86,6 @@ def test_a_shaft_that_ignores_the_stop_gets_coast_and_an_alarm(daemon):
     wait_for(lambda: "coast" in str(daemon.client.status()["alarms"]), "the alarm")
 
 
-@despite_stalls
 def test_a_killed_worker_a_locked_database_and_a_slow_disk_leave_the_motor_alone(daemon):
     daemon.run_up()
     began_s = time.monotonic()
@@ -106,7 +102,6 @@ def test_a_killed_worker_a_locked_database_and_a_slow_disk_leave_the_motor_alone
     assert len({word for time_s, word in daemon.bench.control_words if time_s > began_s}) == 1
 
 
-@despite_stalls
 def test_a_healthy_rig_passes_the_whole_matrix(daemon):
     matrix = {"speed_rpm": [480, 720, 900], "load_percent": [0, 30, 60], "shuffle_seed": 3}
     daemon.start(
@@ -119,8 +114,7 @@ def test_a_healthy_rig_passes_the_whole_matrix(daemon):
     )
     run_id = wait_for(lambda: (now := daemon.client.status())["run_kind"] == "schedule" and now)
     control = daemon.until(lambda control: control["outcome"])
-    if control["outcome"] != "completed":
-        expect_cause(control["cause"])
+    assert control["outcome"] == "completed", control["cause"]
     assert daemon.bench.speed_rpm <= 5
     path = daemon.data / "runs" / run_id["run_id"]
     wait_for(lambda: open_run(path).end, "the run's end")

@@ -10,7 +10,7 @@ import pytest
 from daq_service.control.journal import DIED
 from daq_service.recording.run import open_run
 from tests.harness import wait_for
-from tests.system.safety.daemon import POINT, despite_stalls, expect_cause
+from tests.system.safety.daemon import POINT, expect_cause
 
 BRIEF = POINT | {"record_s": 0.1}
 
@@ -32,7 +32,6 @@ def resumes_at_step_two(daemon):
     assert daemon.control()["progress"]["step"] == 2 and daemon.bench.speed_rpm > 600
 
 
-@despite_stalls
 def test_sigterm_of_the_service(daemon):
     daemon.run_up(BRIEF)
     acquisition = acquisition_of(daemon)
@@ -49,7 +48,6 @@ def test_sigterm_of_the_service(daemon):
     resumes_at_step_two(daemon)
 
 
-@despite_stalls
 def test_sigkill_of_the_service(daemon):
     daemon.run_up()
     acquisition = acquisition_of(daemon)
@@ -64,7 +62,6 @@ def test_sigkill_of_the_service(daemon):
     daemon.stays_stopped(stopped_s)
 
 
-@despite_stalls
 def test_sigstop_of_the_service(daemon):
     daemon.run_up()
     daemon.process.send_signal(signal.SIGSTOP)
@@ -75,7 +72,6 @@ def test_sigstop_of_the_service(daemon):
     daemon.stays_stopped(stopped_s)
 
 
-@despite_stalls
 def test_sigterm_of_acquisition(daemon):
     daemon.run_up()
     old = acquisition_of(daemon)
@@ -87,7 +83,6 @@ def test_sigterm_of_acquisition(daemon):
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP], ids=lambda n: n.name)
-@despite_stalls
 def test_acquisition_killed_or_frozen_for_good(daemon, number):
     if number == signal.SIGSTOP:
         daemon.inject("any_frame_feeds_timeout")
@@ -104,7 +99,6 @@ def test_acquisition_killed_or_frozen_for_good(daemon, number):
     resumes_at_step_two(daemon)
 
 
-@despite_stalls
 def test_acquisition_that_wakes_from_a_freeze_does_not_carry_on(daemon):
     daemon.run_up()
     frozen = acquisition_of(daemon)
@@ -115,7 +109,6 @@ def test_acquisition_that_wakes_from_a_freeze_does_not_carry_on(daemon):
     daemon.stays_stopped(stopped_s + 1)  # a word that was on its way meets a tripped drive
 
 
-@despite_stalls
 def test_a_loop_that_stays_hung_is_replaced_and_systemd_is_not_fed_meanwhile(daemon):
     daemon.run_up()
     old = acquisition_of(daemon)
@@ -134,7 +127,6 @@ def test_a_loop_that_stays_hung_is_replaced_and_systemd_is_not_fed_meanwhile(dae
     daemon.stays_stopped(stopped_s)
 
 
-@despite_stalls
 def test_a_power_cut_of_the_computer_leaves_the_rig_tripped(daemon):
     daemon.run_up()
     acquisition_of(daemon).suspend()
@@ -146,19 +138,16 @@ def test_a_power_cut_of_the_computer_leaves_the_rig_tripped(daemon):
     daemon.stays_stopped(stopped_s)
 
 
-@despite_stalls
 def test_safe_state_asks_a_daemon_that_answers(daemon):
     daemon.run_up()
     daemon.cli("safe-state", daemon.rig, "--unless-held", expect=1)
     daemon.runs_on_for(0.1)
     done = daemon.cli("safe-state", daemon.rig, "--data", daemon.folder / "elsewhere")
     assert daemon.bench.speed_rpm <= 5
-    if daemon.process.poll() is not None:
-        expect_cause(done.stderr.replace("did not answer", "stalled"))
+    assert daemon.process.poll() is None, done.stderr
     wait_for(lambda: daemon.bench.brake_volts == 0)
 
 
-@despite_stalls
 def test_stop_gets_past_a_frozen_daemon(daemon):
     daemon.run_up()
     acquisition = acquisition_of(daemon)
