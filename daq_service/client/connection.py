@@ -12,6 +12,7 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from daq_service.client.discovery import (
     STAMP_HEADER,
+    STOP_PATH,
     TOKEN_NAME,
     Announcement,
     NoServiceError,
@@ -112,10 +113,14 @@ class Client:
         """Go on after a pause or an interruption, or answer a prompt."""
         return self._command("resume", confirmed=confirmed)
 
-    def stop(self) -> str:
-        """Returns once the stop is accepted; `status()["control"]["at_rest"]` shows standstill."""
+    def stop(self, *, keep_place: bool = False) -> str:
+        """Returns once the stop is accepted; `status()["control"]["at_rest"]` shows standstill.
+
+        With `keep_place`, or if the token cannot be read, the test is paused and not ended.
+        """
+        path = f"{STOP_PATH}?keep_place=true" if keep_place else STOP_PATH
         timeout_s = min(self.timeout_s, STOP_TIMEOUT_S)
-        return str(self._exchange("POST", "/api/stop", {}, timeout_s)["text"])
+        return str(self._exchange("POST", path, {}, timeout_s)["text"])
 
     def reset(self) -> str:
         return self._command("reset")
@@ -151,7 +156,10 @@ class Client:
             # Never reconnect: the token may be sent only on the connection that gave the proof.
             connection.auto_open = 0
             headers = {STAMP_HEADER: hello["stamp"], "Content-Type": "application/json"}
-            if method != "GET" or hello["private"]:
+            if path.partition("?")[0] == STOP_PATH:
+                if secret := self._secret_for_stop(challenge, hello):
+                    headers["Authorization"] = f"Bearer {secret}"
+            elif method != "GET" or hello["private"]:
                 headers["Authorization"] = f"Bearer {self._proven_token(challenge, hello)}"
             return self._ask(connection, method, path, content, headers)
         except ssl.SSLCertVerificationError as error:
@@ -209,6 +217,19 @@ class Client:
             )
         return token
 
+    def _secret_for_stop(self, challenge: str, hello: dict[str, Any]) -> str | None:
+        """A stop goes without the token if it must, but never to another service on that port."""
+        try:
+            return self._proven_token(challenge, hello)
+        except OperationError:
+            answering = hello.get("pid"), hello["port"]
+            if self.service and answering != (self.service.pid, urlsplit(self.url).port):
+                raise NoServiceError(
+                    f"what answers at {self.url} is not known to be the service of "
+                    f"{self.service.name}"
+                ) from None
+            return self.service.stop_key() if self.service else None
+
     def _read_token(self) -> str:
         if self._token_file is None:
             raise OperationError(
@@ -216,7 +237,7 @@ class Client:
                 f"`{TOKEN_NAME}` in the service's data folder"
             )
         try:
-            return self._token_file.read_text(encoding="ascii")
+            return self._token_file.read_text(encoding="ascii", errors="replace")
         except OSError as error:
             raise OperationError(
                 f"{self._token_file}: {error.strerror}; only the service's user and group may "

@@ -1,6 +1,7 @@
 """How a command with no arguments finds the running service.
 
-Each service leaves a small file that says where it listens. The file holds no secret.
+Each service leaves a small file that says where it listens. The file holds no secret. A service
+that needs the token for reading also leaves a key beside it, which can only pause the rig.
 """
 
 import hmac
@@ -21,6 +22,7 @@ SYSTEM_FOLDER = Path("/run/rigwatch")  # the systemd unit's RuntimeDirectory
 TOKEN_NAME = "token"  # in the data folder
 SERVICE_FILE = "service.json"  # in the data folder, where other users can read it too
 STAMP_HEADER = "Rigwatch-Stamp"
+STOP_PATH = "/api/stop"
 
 
 class NoServiceError(OperationError):
@@ -36,6 +38,25 @@ class Announcement(NamedTuple):
     certificate: str | None = None  # PEM text, so that a self-signed service can be recognised
     acquisition_pid: int | None = None  # only in SERVICE_FILE, like the next
     worker_pids: Sequence[int] | None = None
+
+    @property
+    def stem(self) -> str:
+        return f"{self.pid}-{urlsplit(self.url).port}"
+
+    def matches(
+        self, rig: str | Path | None, data: str | Path | None, url: str | None = None
+    ) -> bool:
+        return (
+            (rig is None or str(rig) == self.name or Path(rig).resolve() == Path(self.rig))
+            and (data is None or Path(data).resolve() == Path(self.data_dir))
+            and (url is None or _same_listener(url, self.url))
+        )
+
+    def stop_key(self) -> str | None:
+        for folder in _folders():
+            with suppress(OSError, ValueError):
+                return (folder / f"{self.stem}.key").read_text(encoding="ascii")
+        return None
 
     def is_running(self) -> bool:
         """True for a frozen service too: the kernel still accepts its connections."""
@@ -78,15 +99,18 @@ def _read(folder: Path, pattern: str = "*.json") -> dict[Path, Announcement]:
     return {path: each for path, each in found.items() if each.url}
 
 
-def announce(service: Announcement) -> Path:
-    """Returns the file, which the service removes when it ends."""
+def announce(service: Announcement, stop_key: str | None = None) -> Path:
+    """Returns the file, which the service withdraws when it ends."""
     folders = _folders()
     folder = next((each for each in folders if os.access(each, os.W_OK)), folders[-1])
     folder.mkdir(parents=True, exist_ok=True)
     for path, other in _read(folder).items():
         if other.url == service.url or not other.is_running():
-            path.unlink(missing_ok=True)
-    path = folder / f"{service.pid}-{urlsplit(service.url).port}.json"
+            withdraw(path)
+    path = folder / f"{service.stem}.json"
+    if stop_key:
+        with replacing(path.with_suffix(".key"), mode=0o640) as file:
+            file.write(stop_key.encode())
     # Unset fields are left out, because older clients ignore a file with keys that they lack.
     fields = {key: value for key, value in service._asdict().items() if value is not None}
     with replacing(path, mode=0o644) as file:
@@ -94,22 +118,26 @@ def announce(service: Announcement) -> Path:
     return path
 
 
-def find_service(
-    rig: str | Path | None = None, data: str | Path | None = None, url: str | None = None
-) -> Announcement:
-    """The one service that matches. A dead one counts only if no match is running."""
+def withdraw(announcement_file: Path) -> None:
+    announcement_file.unlink(missing_ok=True)
+    announcement_file.with_suffix(".key").unlink(missing_ok=True)
+
+
+def announced_services(data: str | Path | None = None) -> list[Announcement]:
+    """Every service that has left its file, running or not."""
     found = [_read(folder) for folder in _folders()]
     if data:
         # An upgrade does not restart a service, and version 0.1.0 announces itself in .service.
         found += [_read(Path(data), SERVICE_FILE), _read(Path(data, ".service"))]
-    known = list({(s.pid, s.url): s for files in found for s in files.values()}.values())
-    matches = [
-        each
-        for each in known
-        if (rig is None or str(rig) == each.name or Path(rig).resolve() == Path(each.rig))
-        and (data is None or Path(data).resolve() == Path(each.data_dir))
-        and (url is None or _same_listener(url, each.url))
-    ]
+    return list({(s.pid, s.url): s for files in found for s in files.values()}.values())
+
+
+def find_service(
+    rig: str | Path | None = None, data: str | Path | None = None, url: str | None = None
+) -> Announcement:
+    """The one service that matches. A dead one counts only if no match is running."""
+    known = announced_services(data)
+    matches = [each for each in known if each.matches(rig, data, url)]
     running = [each for each in matches if each.is_running()]
     if len(running) > 1:
         raise InputError(

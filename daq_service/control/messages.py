@@ -37,6 +37,7 @@ class Order:
     action: Literal["pause", "resume", "stop", "reset"]
     cause: str = "the operator"
     run_id: str | None = None  # if given, ignored unless that run is the open one
+    keep_place: bool = False  # a stop that only pauses; unlike `pause`, every state accepts it
 
 
 Command = Start | SetPoint | Order

@@ -12,8 +12,8 @@ The rules, and their reasons:
 2. `starting` gives up after a while: plugging in a cable must not complete an old start.
 3. `paused` and `prompt` are entered only at standstill, because people then touch the machine.
 4. `tripped` is left only by `reset`, which starts nothing. The first cause is the one kept.
-5. An interrupted point is repeated whole. `stop` ends a schedule; anything else that ends it
-   early leaves a bookmark for `resume`.
+5. An interrupted point is repeated whole. `stop` ends a schedule, unless it is told to keep the
+   place; anything else that ends it early leaves a bookmark for `resume`.
 """
 
 import math
@@ -144,8 +144,9 @@ class Sequencer:
             case SetPoint() if not self.ends_motion(command):
                 self._set(self._manual_point(command))
             case Order(action="pause"):
-                self._note("pause", f"by {command.cause}")
-                self._halt(("paused", f"by {command.cause}"))
+                self._pause(command.cause)
+            case Order(action="stop", keep_place=True):
+                return self._stop_in_place(command.cause)
             case Order(action="resume"):
                 self._resume(command.cause)
             case Order(action="reset"):
@@ -282,6 +283,21 @@ class Sequencer:
         if self._bounds.load != "brake":
             self.load_percent = point.load_percent
         self._note("set", "{:g} rpm, {:g} % load".format(*point.set_points(0.0)))
+
+    def _pause(self, cause: str) -> None:
+        self._note("pause", f"by {cause}")
+        self._halt(("paused", f"by {cause}"))
+
+    def _stop_in_place(self, cause: str) -> Reply:
+        if self.state in ACCEPTED_IN["pause"]:
+            self._pause(cause)
+        text = f"The rig is {'at rest, at a prompt' if self.state == 'prompt' else self.state}."
+        pausing = self.state == "stopping" and not isinstance(self._at_rest_then, EndRun)
+        if pausing or self.state in ("paused", "prompt"):
+            text += (
+                " The test keeps its place: `resume` goes on, and a stop with the token ends it."
+            )
+        return Reply(True, text)
 
     def _resume(self, cause: str) -> None:
         if self.state == "idle":

@@ -1,5 +1,6 @@
 """The routes by which a client and the service authenticate each other."""
 
+import os
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -17,6 +18,7 @@ class Hello:
     port: int
     stamp: str
     private: bool
+    pid: int
 
 
 class CodeBody(Body):
@@ -32,7 +34,7 @@ def access_routes(context: WebContext) -> APIRouter:
         """`proof` is the HMAC-SHA256 of `PORT:CHALLENGE` under the token, in hex: check it before
         sending the token. A command with `stamp` as `Rigwatch-Stamp` expires 2 s from now."""
         proof = proof_of(credentials.token, challenge, context.port)
-        return Hello(proof, context.port, context.freshness.stamp(), context.private)
+        return Hello(proof, context.port, context.freshness.stamp(), context.private, os.getpid())
 
     @routes.post("/api/codes")
     async def issue_code(body: CodeBody) -> dict[str, str]:

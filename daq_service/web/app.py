@@ -11,6 +11,7 @@ from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
+from daq_service.client.discovery import STOP_PATH
 from daq_service.errors import InputError, OperationError
 from daq_service.web.access import access_routes
 from daq_service.web.commands import command_routes
@@ -32,9 +33,10 @@ class Api(FastAPI):
         document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         refusal = {"type": "object", "properties": {"detail": {"type": "string"}}}
         document["components"]["schemas"]["HTTPValidationError"] = refusal
-        for operations in document["paths"].values():
+        for path, operations in document["paths"].items():
             for method, operation in operations.items():
-                operation["security"] = [{"token": []}, *([{}] if method == "get" else [])]
+                optional = method == "get" or path == STOP_PATH
+                operation["security"] = [{"token": []}, *([{}] if optional else [])]
                 operation["responses"]["401"] = {"description": "The token is missing or wrong."}
         return document
 

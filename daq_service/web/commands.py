@@ -116,11 +116,15 @@ def command_routes(service: Service) -> APIRouter:
         return await answer(lambda: service.command(Order("pause")))
 
     @routes.post("/stop", responses={503: {"description": "Acquisition did not take the stop."}})
-    async def stop() -> Reply:
-        """Stop the motor and end the run. Never expires."""
+    async def stop(request: Request, keep_place: bool = False) -> Reply:
+        """Stop the motor and end the run. Never expires, and needs the token only where reading
+        does. Without the token, or with `keep_place`, the test is paused and not ended."""
         nonlocal stopped_monotonic
         stopped_monotonic = time.monotonic()
-        return await answer(lambda: service.command(Order("stop")), stopping, 503)
+        order = Order("stop", keep_place=keep_place)
+        if not request.scope["has_token"]:
+            order = Order("stop", "a stop without the token", keep_place=True)
+        return await answer(lambda: service.command(order), stopping, 503)
 
     @routes.post("/acknowledge")
     async def acknowledge(body: AcknowledgeBody | None = None) -> Reply:

@@ -18,12 +18,15 @@ CODE_LIFE_S = 600.0
 class Credentials:
     def __init__(self, data_dir: Path) -> None:
         self.token = _load_token(data_dir / TOKEN_NAME)
+        # Where reading needs the token, this lets a local command stop without the data folder.
+        self.stop_key = secrets.token_urlsafe(32)
         self._codes: dict[str, float] = {}  # and when each expires
 
     def accepts(self, authorization: str) -> bool:
-        scheme, _, given = authorization.partition(" ")
-        matches = hmac.compare_digest(given.strip().encode(), self.token.encode())
-        return matches and scheme.lower() == "bearer"
+        return _bears(authorization, self.token)
+
+    def accepts_for_stop(self, authorization: str) -> bool:
+        return _bears(authorization, self.stop_key)
 
     def issue(self, purpose: str) -> str:
         """A code that opens the one path `purpose`, once."""
@@ -35,6 +38,12 @@ class Credentials:
 
     def redeem(self, purpose: str, code: str) -> bool:
         return self._codes.pop(f"{purpose} {code}", 0.0) > time.monotonic()
+
+
+def _bears(authorization: str, secret: str) -> bool:
+    scheme, _, given = authorization.partition(" ")
+    matches = hmac.compare_digest(given.strip().encode(), secret.encode())
+    return matches and scheme.lower() == "bearer"
 
 
 def _load_token(path: Path) -> str:

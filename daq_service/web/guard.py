@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from daq_service.client.discovery import STAMP_HEADER
+from daq_service.client.discovery import STAMP_HEADER, STOP_PATH
 from daq_service.web.context import SIGN_IN_PATH, WebContext
 
 BODY_LIMIT_BYTES = 64 * 1024
@@ -92,7 +92,14 @@ class RequestGuard:
                 return
             if credentials.redeem(path, QueryParams(scope["query_string"]).get("code", "")):
                 return
-        if not credentials.accepts(headers.get("authorization", "")):
+        authorization = headers.get("authorization", "")
+        scope["has_token"] = credentials.accepts(authorization)
+        # Whoever may watch may stop.
+        if path == STOP_PATH and (
+            not self._context.private or credentials.accepts_for_stop(authorization)
+        ):
+            return
+        if not scope["has_token"]:
             raise HTTPException(
                 401,
                 "this needs the header `Authorization: Bearer TOKEN`; the token is in the file "

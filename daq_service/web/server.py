@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager
 from ipaddress import ip_address
 from os import getpid
 
-from daq_service.client.discovery import Announcement, announce
+from daq_service.client.discovery import Announcement, announce, withdraw
 from daq_service.errors import InputError, OperationError
 from daq_service.service.interface import Tell, ignore
 from daq_service.service.service import Service
@@ -40,7 +40,9 @@ def serve_web(service: Service, port: int | None = None, tell: Tell = ignore) ->
         places = str(rig.path.resolve()), str(rig.data_dir.resolve())
         announcement = Announcement(rig.name, url, getpid(), *places, certificate)
         try:
-            announced.callback(announce(announcement).unlink, missing_ok=True)
+            announced.callback(
+                withdraw, announce(announcement, credentials.stop_key if private else None)
+            )
         except OSError as error:
             log.warning("%s; commands will need --data %s to find this service", error, places[1])
         with _answering(context, listener, url), announced:  # the announcement is removed first
