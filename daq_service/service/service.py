@@ -212,6 +212,7 @@ class Service:
             "trip": control.cause if control.state == "tripped" else None,
             "rig": "; ".join(control.alarms) or None,
             "recorder": report.recorder_fault or scoring.folder_fault,
+            "database": scoring.database_fault,
             "listener": scoring.listener_fault,
             **{f"source {source.name}": source.fault for source in report.sources},
         }
