@@ -1,7 +1,6 @@
 """The acquisition process. Its main thread only talks to the service, and never waits for it."""
 
 import logging
-import os
 import signal
 import threading
 from concurrent.futures import Future
@@ -25,7 +24,7 @@ from daq_service.acquisition.protocol import (
 )
 from daq_service.control.messages import Reply
 from daq_service.errors import InputError, OperationError
-from daq_service.processes.children import read_launch, when_parent_ends
+from daq_service.processes.children import exit_now, read_launch, when_parent_ends
 from daq_service.processes.sockets import Socket, connect, offer, waiting
 from daq_service.settings.rig import Rig
 from rigwatch_drivers.errors import DeviceError
@@ -112,4 +111,4 @@ def main() -> int:
 
 if __name__ == "__main__":
     # A thread stuck in a device driver must not keep the process alive.
-    os._exit(main())
+    exit_now(main())

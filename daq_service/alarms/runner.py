@@ -3,7 +3,8 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 
 from daq_service.alarms.baselines import learn_baselines
@@ -36,56 +37,70 @@ class AlarmRunner:
         self._lock = threading.Lock()
         self._alarms = Alarms(rig.alarms, learn_baselines(store, rig.alarms))
         self._notifier = Notifier(rig.name, rig.alarms.notify)
+        self._active: tuple[ActiveAlarm, ...] = ()
 
     def restore(self) -> None:
         """Restore the alarms that were open when the service last ended."""
-        self._alarms.states.restore(History(self._store).open_alarms(self._rig.name))
+        open_alarms = History(self._store).open_alarms(self._rig.name)
+        with self._deciding():
+            self._alarms.states.restore(open_alarms)
 
     def configure(self, settings: AlarmSettings) -> None:
         """Raises, and changes nothing, if the settings cannot be used."""
         baselines = learn_baselines(self._store, settings)
         notifier = Notifier(self._rig.name, settings.notify)
-        with self._lock:
+        with self._deciding() as notices:
             notifier, self._notifier = self._notifier, notifier
-            self._act(self._alarms.configure(settings, baselines, time.time_ns()))
+            notices += self._alarms.configure(settings, baselines, time.time_ns())
         notifier.close()
 
     def active(self) -> tuple[ActiveAlarm, ...]:
-        with self._lock:
-            return self._alarms.states.active()
+        """Takes no lock, so that the status can be read even if the engine hangs."""
+        return self._active
 
     def observe(self, rows: list[Row], open_run_id: str | None) -> None:
-        with self._lock:
-            self._act(self._alarms.observe(rows, open_run_id))
+        with self._deciding() as notices:
+            notices += self._alarms.observe(rows, open_run_id)
 
     def tick(
         self, run_id: str, expected: dict[tuple[str, str], float], faults: Mapping[str, str | None]
     ) -> None:
         """`expected` is the seconds between results. In `faults`, None means no fault."""
         now_ns = time.time_ns()
-        with self._lock:
+        with self._deciding() as notices:
             alarms = self._alarms
-            self._act(alarms.tick(time.monotonic(), now_ns, run_id, expected))
+            notices += alarms.tick(time.monotonic(), now_ns, run_id, expected)
             for name, text in faults.items():
-                self._act(alarms.external(name, text, now_ns, run_id))
-            self._act(alarms.external("notify", self._notifier.fault, now_ns, run_id, "warning"))
+                notices += alarms.external(name, text, now_ns, run_id)
+            notices += alarms.external("notify", self._notifier.fault, now_ns, run_id, "warning")
 
     def acknowledge(self, alarm_id: str | None) -> int:
-        with self._lock:
-            notices = self._alarms.states.acknowledge(alarm_id, time.time_ns())
-            self._act(notices)
+        with self._deciding() as notices:
+            notices += self._alarms.states.acknowledge(alarm_id, time.time_ns())
         return len(notices)
 
     def close(self) -> None:
         self._notifier.close()
 
-    def _act(self, notices: list[Notice]) -> None:
+    @contextmanager
+    def _deciding(self) -> Iterator[list[Notice]]:
+        """Holds the engine. The notices that are added to the list are then carried out."""
+        notices: list[Notice] = []
+        with self._lock:
+            yield notices
+            self._active = self._alarms.states.active()
+            self._queue(notices)
         for notice in notices:
-            change = notice.change
             if "stop" in notice.actions:
-                self._order(Order("stop", change.text, change.run_id))
+                self._order(Order("stop", notice.change.text, notice.change.run_id))
+        for change in (notice.change for notice in notices):
             level = logging.WARNING if change.change == "raised" else logging.INFO
             log.log(level, "%s %s: %s", change.level, change.change, change.text)
+
+    def _queue(self, notices: list[Notice]) -> None:
+        """Under the lock, so that changes are stored in order. It only appends to queues."""
+        for notice in notices:
+            change = notice.change
             run_path = self._rig.runs_dir / change.run_id
             self._folder_writer.later(run_path, partial(append_annotation, run_path, change))
             self._database_writer.note(change.run_id, change)

@@ -1,6 +1,5 @@
 """The running system in a terminal: a live table, or a line now and then where output is logged."""
 
-import logging
 import sys
 import time
 from collections import defaultdict
@@ -8,12 +7,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Group
-from rich.live import Live
 from rich.text import Text
 
 from daq_service.cli.output import cell, console, printable, say, table
 from daq_service.cli.status_text import headline
-from daq_service.processes.children import start_logging
+from daq_service.processes.streams import QueuedStream
 from daq_service.scoring.results import Row
 from daq_service.service.service import Service
 from rigwatch_models.monitor_kinds import TRAITS
@@ -85,14 +83,25 @@ def live_view(service: Service) -> Iterator[Callable[[], None]]:
             logged = time.monotonic()
             say(_log_line(service))
 
-    if not sys.stdout.isatty():
+    stream, terminal = sys.stdout, console()
+    plain = terminal.is_dumb_terminal or terminal.legacy_windows or not stream.isatty()
+    if plain or not isinstance(stream, QueuedStream):
         yield log_if_due
         return
-    with Live(
-        get_renderable=lambda: _screen(service), console=console(), auto_refresh=False
-    ) as live:
-        start_logging(logging.StreamHandler(sys.stderr))  # rich has redirected sys.stderr
-        try:
-            yield live.refresh
-        finally:
-            start_logging(logging.StreamHandler(sys.__stderr__))
+
+    # rich's own Live would make each thread that logs take its lock and draw the table.
+    lines: list[str] = []
+
+    def draw() -> None:
+        screen = _screen(service)
+        with terminal.capture() as drawn:
+            terminal.print(screen)
+        lines[:] = drawn.get().splitlines()
+        stream.show_footer(lines[: terminal.height - 1])
+
+    try:
+        yield draw
+        draw()
+    finally:
+        stream.show_footer([])
+        stream.write("".join(f"{line}\n" for line in lines))

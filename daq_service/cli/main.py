@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from daq_service.errors import InputError, OperationError
+from daq_service.processes.streams import queue_output
 from rigwatch_drivers.errors import DeviceError
 from rigwatch_models.errors import ModelError
 
@@ -28,6 +29,8 @@ COMMANDS = {
     "score": ("score",),
     "diagnose": ("diagnose",),
 }
+# These drive or stop the motor, so a terminal or a pipe must never hold them up.
+NEVER_WAITING = ("demo", "serve", "run", "stop", "safe-state")
 
 
 def _show_version(wanted: bool) -> None:
@@ -75,8 +78,11 @@ def main() -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     # Python would otherwise search every imported object for garbage at exit.
     atexit.register(gc.freeze)
+    command = sys.argv[1] if len(sys.argv) > 1 else None
+    if command in NEVER_WAITING or sys.argv[1:3] == ["simulate", "serve"]:
+        queue_output()
     try:
-        build_app(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="rigwatch")
+        build_app(command)(prog_name="rigwatch")
     except (InputError, ModelError, OperationError, DeviceError, OSError) as error:
         typer.echo(f"error: {_message(error)}", err=True)
         sys.exit(2 if isinstance(error, InputError | ModelError) else 1)

@@ -10,6 +10,11 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from typing import NoReturn
+
+from daq_service.processes.streams import ERASE_BELOW, finish_output, queue_output
+
+LAST_LINES_S = 1.0  # well below the silence after which the service kills a child
 
 
 class Child:
@@ -44,13 +49,14 @@ class Child:
             self._process.wait(5)
 
 
-def start_logging(handler: logging.Handler | None = None) -> None:
+def start_logging() -> None:
     """To standard error. journald adds the time itself."""
-    timed = "" if handler or "JOURNAL_STREAM" in os.environ else "%(asctime)s "
+    timed = "" if "JOURNAL_STREAM" in os.environ else "%(asctime)s "
+    # The service's live table may be below the cursor.
+    erase = ERASE_BELOW if sys.stderr.isatty() and os.environ.get("TERM", "dumb") != "dumb" else ""
     logging.basicConfig(
-        format=f"{timed}%(levelname)s %(message)s",
+        format=f"{erase}{timed}%(levelname)s %(message)s",
         datefmt="%H:%M:%S",
-        handlers=[handler] if handler else None,
         force=True,
     )
     logging.getLogger("daq_service").setLevel(logging.INFO)
@@ -60,8 +66,15 @@ def start_logging(handler: logging.Handler | None = None) -> None:
 
 def read_launch() -> bytes:
     """In the child: the line that its parent sent."""
+    queue_output(LAST_LINES_S)
     start_logging()
     return sys.stdin.buffer.readline() or sys.exit(1)
+
+
+def exit_now(code: int) -> NoReturn:
+    """End the process without waiting for its threads, once its last lines are written."""
+    finish_output(LAST_LINES_S)
+    os._exit(code)
 
 
 def when_parent_ends(action: Callable[[], object]) -> None:

@@ -1,9 +1,10 @@
 """Threads that a process cannot do without."""
 
 import logging
-import os
 import threading
 from collections.abc import Callable
+
+from daq_service.processes.children import exit_now
 
 log = logging.getLogger(__name__)
 
@@ -16,7 +17,7 @@ def vital_thread(name: str, body: Callable[[], object]) -> threading.Thread:
             body()
         except BaseException:
             log.exception("the %s thread failed", name)
-            os._exit(1)
+            exit_now(1)
 
     thread = threading.Thread(target=guarded, name=name, daemon=True)
     thread.start()
