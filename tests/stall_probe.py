@@ -13,6 +13,7 @@ import time
 NAP_S = 0.02
 # Every deadline that trips a rig is 1 s or more, and up to 0.2 s of that passes in normal work.
 STALL_S = 0.8
+MOST_EXCUSES = 2  # for one test or trial
 
 
 class StallProbe:

@@ -9,9 +9,8 @@ import time
 import pytest
 from _pytest.runner import runtestprotocol
 
-from tests.stall_probe import StallProbe
+from tests.stall_probe import MOST_EXCUSES, StallProbe
 
-MOST_EXCUSES = 2  # for one test
 PROBE = pytest.StashKey[StallProbe]()
 EXCUSED = "excused by a stall"
 

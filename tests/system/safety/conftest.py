@@ -1,16 +1,14 @@
 import pytest
 
-from daq_service.simulators.bench import Bench
-from tests.system.safety.daemon import Daemon
+from tests.system.safety.daemon import Daemon, quick_bench
 
 
 @pytest.fixture(scope="module")
 def shared_daemon(tmp_path_factory):
-    with Bench(drive={"reply_timeout_s": 0.5}, load={"slew_percent_per_s": 200}) as bench:
+    with quick_bench() as bench:
         daemon = Daemon(tmp_path_factory.mktemp("bench"), bench)
         yield daemon
-        daemon.end()
-        daemon.systemd.close()
+        daemon.close()
 
 
 @pytest.fixture

@@ -27,15 +27,20 @@ def expect_cause(cause, *wanted):
     assert any(words in cause for words in wanted), f"{wanted} not in: {cause}"
 
 
+def quick_bench():
+    return Bench(drive={"reply_timeout_s": 0.5}, load={"slew_percent_per_s": 200})
+
+
 class Daemon:
-    def __init__(self, folder, bench: Bench):
+    def __init__(self, folder, bench: Bench, **keys):
         self.bench, self.folder = bench, folder
         self.rig, self.data, self.faults = folder / "rig.yaml", folder / "data", folder / "faults"
         self.faults.mkdir()
         bench.set_parameter("3-41", 75)  # 2400 rpm a second, up and down
         bench.set_parameter("3-42", 75)
         document = {"name": "bench", **bench.sections, "limits": LIMITS, "workers": 1}
-        self.rig.write_text(json.dumps(document | {"web": {"port": 0}}))
+        self.rig.write_text(json.dumps(document | {"web": {"port": 0}} | keys))
+        (folder / "log").touch()
         self.environment = os.environ | {
             "RIGWATCH_SERVICES": str(folder / "services"),
             "RIGWATCH_TEST_FAULTS": str(self.faults),
@@ -46,30 +51,33 @@ class Daemon:
         self.systemd.setblocking(False)
         self.environment["NOTIFY_SOCKET"] = "@" + self.systemd.getsockname()[1:].decode()
         self.process = None
-        self._family = set()
+        self.family = set()
         self._cleared_s = 0.0
 
     def launch(self):
         (self.data / "service.json").unlink(missing_ok=True)
         self.told_systemd()
-        with (self.folder / "log").open("a") as log:
-            self.process = subprocess.Popen(
-                [*RIGWATCH, "serve", self.rig],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                env=self.environment,
-            )
+        self.process = self.spawn([*RIGWATCH, "serve", self.rig])
         wait_for(lambda: self.pids().get("url") or self.process.poll() is not None, "the service")
         assert self.process.poll() is None, self.log()
         self.client = Client(self.pids()["url"], data=self.data)
         wait_for(lambda: b"READY=1" in self.told_systemd(), "READY=1")
         self.until(lambda control: control["drive"])
 
+    def spawn(self, command):
+        with (self.folder / "log").open("a") as log:
+            return subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=self.environment
+            )
+
+    def close(self):
+        self.end()
+        self.systemd.close()
+
     def end(self):
         """Kill what this object started. A Process knows when its pid has been reused."""
         self.pids()
-        for process in self._family:
+        for process in self.family:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         if self.process:
@@ -77,7 +85,7 @@ class Daemon:
             self.process.wait()
 
     def log(self):
-        return (self.folder / "log").read_text()
+        return (self.folder / "log").read_text(errors="replace")
 
     def told_systemd(self):
         """The messages since the last call."""
@@ -90,7 +98,7 @@ class Daemon:
     def pids(self):
         if self.process and self.process.poll() is None:
             with suppress(psutil.NoSuchProcess):
-                self._family.update(psutil.Process(self.process.pid).children())
+                self.family.update(psutil.Process(self.process.pid).children())
         with suppress(FileNotFoundError):
             return json.loads((self.data / "service.json").read_text())
         return {}
@@ -150,8 +158,11 @@ class Daemon:
         wait_for(rested, "an idle rig")
 
     def start(self, *steps):
-        wait_for(self._sees_sound_samples, "samples from after the last fault")
+        self.await_sound_samples()
         self.client.start({"steps": steps})
+
+    def await_sound_samples(self):
+        wait_for(self._sees_sound_samples, "samples from after the last fault")
 
     def _sees_sound_samples(self):
         """A sensor's fault is forgotten with the first block that holds none of it."""
@@ -183,13 +194,13 @@ class Daemon:
         wait_for(lambda: self.bench.speed_rpm == 0, "standstill")
         return time.monotonic()
 
-    def stays_stopped(self, since_s):
-        """While the daemon sends the drive ten more words, none is a start and nothing moves."""
+    def stays_stopped(self, since_s, words=10):
+        """While the daemon sends the drive more words, none is a start and nothing moves."""
         looked_s = time.monotonic()
 
         def heard_enough():
             assert self.bench.speed_rpm == 0
-            return sum(time_s > looked_s for time_s, _ in self.bench.control_words) >= 10
+            return sum(time_s > looked_s for time_s, _ in self.bench.control_words) >= words
 
         wait_for(heard_enough, "control words")
         assert {word for time_s, word in self.bench.control_words if time_s > since_s} <= {
