@@ -7,7 +7,7 @@ import re
 import ssl
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from urllib.parse import quote, urlencode, urlsplit
 
 from daq_service.client.discovery import (
@@ -19,9 +19,11 @@ from daq_service.client.discovery import (
     find_service,
     proof_of,
 )
+from daq_service.client.lease import LeaseKeeper
 from daq_service.errors import InputError, OperationError
 
 STOP_TIMEOUT_S = 3.0  # after this, `rigwatch stop` stops the drive directly
+LEASE_TIMEOUT_S = 1.5  # so that one lost renewal leaves time for the next
 
 
 class UnconfirmedError(OperationError):
@@ -37,6 +39,10 @@ class Client:
 
     Commands return the service's answer in words. A refusal raises OperationError, and a bad
     value raises InputError.
+
+    In a `with` block it holds a lease: motion that it began stops when the block is left, or the
+    script dies or freezes. There, `start` and `set` are also refused if someone else has commanded
+    the rig since this client last looked. `seen` states that look: the `situation` of a status.
     """
 
     def __init__(
@@ -65,9 +71,32 @@ class Client:
         self._token = token
         folder = self.service.data_dir if self.service else data
         self._token_file = Path(folder, TOKEN_NAME) if folder else None
+        self._lease: LeaseKeeper | None = None
+        self._situation: str | None = None  # in the latest status, or after our latest command
+        self._waiting: str | None = None  # the same, if that status showed something to resume
+        self._asked: str | None = None  # the same, when the service asked for a confirmation
+
+    def __enter__(self) -> Self:
+        if self._lease:
+            raise OperationError("this Client is already in a `with` block; make another Client")
+        self._situation = None
+        self._lease = LeaseKeeper(
+            lambda body: self._exchange("POST", "/api/lease", body, LEASE_TIMEOUT_S)
+        )
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        lease, self._lease = self._lease, None
+        if lease:
+            lease.release()
 
     def status(self) -> dict[str, Any]:
-        return dict(self.get("/api/status"))
+        status = dict(self.get("/api/status"))
+        if control := status["control"]:
+            self._situation = control.get("situation")
+            waiting = control["resumable"] and control["state"] != "tripped"
+            self._waiting = self._situation if waiting else None
+        return status
 
     def latest(self) -> list[dict[str, Any]]:
         """The newest result of each channel and model."""
@@ -87,12 +116,13 @@ class Client:
         label: str | None = None,
         severity: float | None = None,
         confirmed: bool = False,
+        seen: str | None = None,
     ) -> str:
         """Run a schedule: a file, which is read here and not by the service, or its content."""
         if not isinstance(schedule, dict):
             schedule = read_schedule(Path(schedule))
         labels = {"specimen": specimen, "label": label, "severity": severity}
-        return self._command("start", schedule=schedule, confirmed=confirmed, **labels)
+        return self._move("start", seen, schedule=schedule, confirmed=confirmed, **labels)
 
     def set(
         self,
@@ -100,18 +130,22 @@ class Client:
         load_percent: float | None = None,
         *,
         confirmed: bool = False,
+        seen: str | None = None,
     ) -> str:
         """Manual operation. None leaves that quantity as it is."""
-        return self._command(
-            "set", speed_rpm=speed_rpm, load_percent=load_percent, confirmed=confirmed
+        return self._move(
+            "set", seen, speed_rpm=speed_rpm, load_percent=load_percent, confirmed=confirmed
         )
 
     def pause(self) -> str:
         return self._command("pause")
 
-    def resume(self, *, confirmed: bool = False) -> str:
-        """Go on after a pause or an interruption, or answer a prompt."""
-        return self._command("resume", confirmed=confirmed)
+    def resume(self, *, confirmed: bool = False, seen: str | None = None) -> str:
+        """Go on after a pause or an interruption, or answer a prompt.
+
+        If the latest `status()` showed one of those, it answers that one and no later one.
+        """
+        return self._move("resume", seen or self._waiting, confirmed=confirmed)
 
     def stop(self, *, keep_place: bool = False) -> str:
         """Returns once the stop is accepted; `status()["control"]["at_rest"]` shows standstill.
@@ -120,7 +154,7 @@ class Client:
         """
         path = f"{STOP_PATH}?keep_place=true" if keep_place else STOP_PATH
         timeout_s = min(self.timeout_s, STOP_TIMEOUT_S)
-        return str(self._exchange("POST", path, {}, timeout_s)["text"])
+        return self._text_of(self._exchange("POST", path, {}, timeout_s))
 
     def reset(self) -> str:
         return self._command("reset")
@@ -145,7 +179,26 @@ class Client:
         return self._exchange("POST", path, body, self.timeout_s)
 
     def _command(self, action: str, **body: Any) -> str:
-        return str(self.post(f"/api/{action}", body)["text"])
+        return self._text_of(self.post(f"/api/{action}", body))
+
+    def _move(self, action: str, seen: str | None, **body: Any) -> str:
+        if self._lease:
+            body["lease"] = self._lease.take()
+            # A prompt changes the situation, and a script may expect one without looking.
+            seen = seen or (self._situation if action != "resume" else None)
+        asked, self._asked = self._asked, None
+        seen = seen or (asked if body["confirmed"] else None)
+        try:
+            return self._command(action, **body, **({"seen": seen} if seen else {}))
+        except UnconfirmedError:
+            # The caller now asks a person, whose answer is about the rig as it is at this moment.
+            self._asked = (self.get("/api/status")["control"] or {}).get("situation")
+            raise
+
+    def _text_of(self, reply: dict[str, Any]) -> str:
+        if situation := reply.get("situation"):
+            self._situation, self._waiting, self._asked = situation, None, None
+        return str(reply["text"])
 
     def _exchange(self, method: str, path: str, body: Any, timeout_s: float) -> Any:
         content = None if body is None else json.dumps(body).encode()

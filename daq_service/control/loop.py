@@ -17,8 +17,17 @@ from daq_service.control.bounds import Bounds
 from daq_service.control.brake import Brake
 from daq_service.control.drive_link import DriveLink
 from daq_service.control.journal import Journal, JournalEntry
-from daq_service.control.messages import COMMAND_LIFE_S, Command, ControlStatus, Reply, Start
-from daq_service.control.progress import conditions_of, progress_of
+from daq_service.control.lease import Lease
+from daq_service.control.messages import (
+    COMMAND_LIFE_S,
+    Command,
+    ControlStatus,
+    LeaseOrder,
+    Reply,
+    RigCommand,
+    Start,
+)
+from daq_service.control.progress import conditions_of, manual_of, progress_of, resumes_of
 from daq_service.control.schedule.cursor import Bookmark, ScheduleCursor
 from daq_service.control.schedule.step_timer import MachineState
 from daq_service.control.sensor_interlocks import MotorState
@@ -78,6 +87,7 @@ class Controller:
         self._journal = Journal(rig.data_dir)
         found = self._journal.found
         self._sequencer = Sequencer(bounds, found.latch, found.bookmark)
+        self._lease = Lease(self._sequencer)
         self._link = DriveLink(drive, coasting=found.coasting) if drive else None
         self._brake = Brake(load) if load else None
         self._source_health = SourceHealth(rig.sources, rig.limits, guarding=drive is not None)
@@ -182,6 +192,7 @@ class Controller:
         while self._commands:
             command, sent_s, future = self._commands.popleft()
             answers.append((future, self._execute(command, sent_s)))
+        self._lease.tick(_now())
         if self._shutdown:
             sequencer.end(EndRun("stopped", self._shutdown), _now())
         self._journal.want(self._entry())
@@ -215,6 +226,8 @@ class Controller:
 
     def _execute(self, command: Command, sent_s: float) -> Reply:
         sequencer = self._sequencer
+        if isinstance(command, LeaseOrder):
+            return self._lease.order(command, _now())
         if not sequencer.ends_motion(command):
             if self._shutdown:
                 return SHUTTING_DOWN
@@ -226,9 +239,9 @@ class Controller:
                 return Reply(False, f"Cannot {command.action}: {obstacle.rstrip('.')}.")
             if time.monotonic() - sent_s > REPLY_LIFE_S:
                 return Reply(False, "The drive took too long to answer; check its link.")
-        return sequencer.command(command, _now())
+        return self._lease.command(command, _now())
 
-    def _obstacle(self, command: Command) -> str | None:
+    def _obstacle(self, command: RigCommand) -> str | None:
         """Prepare the drive for a command that the sequencer accepts. Returns why it cannot run."""
         sequencer, link = self._sequencer, self._link
         if command.action == "reset":
@@ -356,5 +369,8 @@ class Controller:
             progress=progress_of(sequencer, now_s),
             resumable=sequencer.resumable,
             outcome=sequencer.outcome,
+            situation=sequencer.situation,
+            resumes=resumes_of(sequencer),
+            manual=manual_of(sequencer),
             alarms=(interlocks.COAST_ALARM,) if link and link.coasting else (),
         )

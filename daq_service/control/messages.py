@@ -14,8 +14,16 @@ RigState = Literal[
 ]
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Sent:
+    """What a command says about its sender."""
+
+    seen: str | None = None  # if given, refused unless this is still the rig's `situation`
+    lease: str | None = None  # if given, the motion ends when this lease does
+
+
 @dataclass(frozen=True, slots=True)
-class Start:
+class Start(Sent):
     schedule: Schedule
     specimen: str | None = None
     label: str | None = None
@@ -24,7 +32,7 @@ class Start:
 
 
 @dataclass(frozen=True, slots=True)
-class SetPoint:
+class SetPoint(Sent):
     """Manual operation. None leaves that quantity as it is."""
 
     speed_rpm: float | None = None
@@ -33,20 +41,34 @@ class SetPoint:
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class Order(Sent):
     action: Literal["pause", "resume", "stop", "reset"]
     cause: str = "the operator"
     run_id: str | None = None  # if given, ignored unless that run is the open one
     keep_place: bool = False  # a stop that only pauses; unlike `pause`, every state accepts it
 
 
-Command = Start | SetPoint | Order
+@dataclass(frozen=True, slots=True)
+class LeaseOrder:
+    action: Literal["renew", "release"]
+    lease: str
+
+
+RigCommand = Start | SetPoint | Order
+Command = RigCommand | LeaseOrder
 
 
 @dataclass(frozen=True, slots=True)
 class Reply:
     accepted: bool
     text: str
+    situation: str | None = None  # just after a command that the sequencer accepted
+
+
+@dataclass(frozen=True, slots=True)
+class ManualPoint:
+    speed_rpm: float | None
+    load_percent: float | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,3 +95,6 @@ class ControlStatus:
     resumable: bool = False
     outcome: Outcome | None = None  # of the latest schedule, once it is over
     alarms: tuple[str, ...] = ()  # such as a shaft that still turns after a stop
+    situation: str | None = None  # changes with each command, trip, prompt and early end
+    resumes: str | None = None  # in words, what `resume` would go on with
+    manual: ManualPoint | None = None  # the set-points of manual operation

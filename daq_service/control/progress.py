@@ -1,6 +1,6 @@
 """The sequencer's state as others see it: stamped on each block, and shown to people."""
 
-from daq_service.control.messages import Progress
+from daq_service.control.messages import ManualPoint, Progress
 from daq_service.control.schedule.step_timer import MachineState
 from daq_service.control.sequencer import MOVING, Sequencer
 from rigwatch_drivers.block import Conditions
@@ -28,6 +28,22 @@ def conditions_of(
         recorded=on_point and phase == "record",
         keep=cursor.keeps(now_s) if cursor and on_point else True,
     )
+
+
+def manual_of(sequencer: Sequencer) -> ManualPoint | None:
+    point = sequencer.manual
+    return ManualPoint(point.speed_rpm, point.load_percent) if point else None
+
+
+def resumes_of(sequencer: Sequencer) -> str | None:
+    if sequencer.resumable and sequencer.manual:
+        point = sequencer.manual.set_points(0.0)
+        return "manual operation at {:g} rpm and {:g} % load".format(*point)
+    if not sequencer.resumable or sequencer.cursor is None:
+        return None
+    at = sequencer.cursor.progress("", 0.0)
+    specimen = f" of specimen {at.specimen}" if at.specimen else ""
+    return f'the test "{at.schedule}"{specimen}, at the start of step {at.step} of {at.steps}'
 
 
 def progress_of(sequencer: Sequencer, now_s: float) -> Progress | None:

@@ -14,14 +14,17 @@ The rules, and their reasons:
 4. `tripped` is left only by `reset`, which starts nothing. The first cause is the one kept.
 5. An interrupted point is repeated whole. `stop` ends a schedule, unless it is told to keep the
    place; anything else that ends it early leaves a bookmark for `resume`.
+6. A command that names the situation its sender saw is refused in any other situation. So an
+   answer to one prompt never answers the next, and a late command never undoes a stop.
 """
 
 import math
+import secrets
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from daq_service.control.bounds import Bounds
-from daq_service.control.messages import Command, Order, Reply, RigState, SetPoint, Start
+from daq_service.control.messages import Order, Reply, RigCommand, RigState, SetPoint, Start
 from daq_service.control.schedule.cursor import Bookmark, ScheduleCursor
 from daq_service.control.schedule.points import SchedulePoint
 from daq_service.control.schedule.step_timer import MachineState, StepTimer
@@ -92,6 +95,13 @@ class Sequencer:
         self._ticked_s = math.inf
         self._step_log: StepLog | None = None
         self._at_rest_then: EndRun | tuple[RigState, str] = ("idle", "")
+        self._instance = secrets.token_hex(4)  # so that no situation recurs after a restart
+        self._changes, self._last_change = 0, "acquisition was started"
+
+    @property
+    def situation(self) -> str:
+        """Changes with each event, but not as a test follows its course from step to step."""
+        return f"{self._instance}-{self._changes}"
 
     @property
     def resumable(self) -> bool:
@@ -102,11 +112,20 @@ class Sequencer:
         effects, self._effects = self._effects, []
         return effects
 
-    def refusal(self, command: Command) -> str | None:
+    def refusal(self, command: RigCommand) -> str | None:
         if self.state not in ACCEPTED_IN[command.action]:
             why = f" ({self.cause})" if self.state == "tripped" else ""
             state = "at a prompt" if self.state == "prompt" else self.state
             return f"Cannot {command.action}: the rig is {state}{why}; {REMEDY_IN[self.state]}."
+        # A sender who is out of date may still bring the shaft to rest.
+        halts = (
+            isinstance(command, SetPoint) and command.speed_rpm == 0 and not command.load_percent
+        )
+        if command.seen not in (None, self.situation) and not halts:
+            return (
+                f"Cannot {command.action}: the rig's state has changed since you looked "
+                f"({self._last_change}). Look again, and repeat the command if you still want it."
+            )
         if command.action == "resume" and self.state == "idle" and self.cursor is None:
             return "Cannot resume: no schedule was interrupted; use `start`."
         if isinstance(command, SetPoint):
@@ -115,30 +134,31 @@ class Sequencer:
         schedule = self._schedule_begun_by(command)
         return self._bounds.schedule_refusal(command.action, schedule) if schedule else None
 
-    def _schedule_begun_by(self, command: Command) -> Schedule | None:
+    def _schedule_begun_by(self, command: RigCommand) -> Schedule | None:
         if command.action == "resume" and self.state == "idle":
             return self._cursor.bookmark.start.schedule
         return command.schedule if isinstance(command, Start) else None
 
-    def ends_motion(self, command: Command) -> bool:
+    def ends_motion(self, command: RigCommand) -> bool:
         """Whether the command can only bring the rig to rest."""
         if isinstance(command, SetPoint):
             point = self._manual_point(command)
             return not (point.speed_rpm or point.load_percent)
         return command.action in ("pause", "stop")
 
-    def needs_no_motor(self, command: Command) -> bool:
+    def needs_no_motor(self, command: RigCommand) -> bool:
         """Whether it answers a prompt that another prompt, or the end, follows."""
         return command.action == "resume" and self.state == "prompt" and self._cursor.rests_next
 
-    def command(self, command: Command, now: Instant) -> Reply:
+    def command(self, command: RigCommand, now: Instant) -> Reply:
         self._now = now
         if refusal := self.refusal(command):
             return Reply(False, refusal)
         match command:
             case Start():
-                self.cursor = ScheduleCursor(Bookmark(command), self._bounds.slew_percent_per_s)
-                self._begin_run(command)
+                start = replace(command, seen=None, lease=None)  # the bookmark outlives both
+                self.cursor = ScheduleCursor(Bookmark(start), self._bounds.slew_percent_per_s)
+                self._begin_run(start)
                 self._note("start", f"schedule {command.schedule.name}")
                 self._begin_item()
             case SetPoint() if not self.ends_motion(command):
@@ -157,7 +177,8 @@ class Sequencer:
             case _:
                 cause = command.cause if isinstance(command, Order) else "the operator"
                 self.end(EndRun("stopped", f"stopped by {cause}"), now, resumable=False)
-        return Reply(True, f"The rig is {self.state}." if self.state != "prompt" else self.cause)
+        text = f"The rig is {self.state}." if self.state != "prompt" else self.cause
+        return Reply(True, text, self.situation)
 
     def trip(self, cause: str, now: Instant) -> None:
         self._now = now
@@ -297,7 +318,7 @@ class Sequencer:
             text += (
                 " The test keeps its place: `resume` goes on, and a stop with the token ends it."
             )
-        return Reply(True, text)
+        return Reply(True, text, self.situation)
 
     def _resume(self, cause: str) -> None:
         if self.state == "idle":
@@ -359,4 +380,5 @@ class Sequencer:
         self.state, self.cause, self._entered_s = state, cause, self._now.monotonic_s
 
     def _note(self, kind: str, text: str) -> None:
+        self._changes, self._last_change = self._changes + 1, f"{kind}: {text}"
         self._effects.append(Event(self._now.utc_ns, kind, text))

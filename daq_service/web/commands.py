@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Annotated
 
 from anyio import CapacityLimiter, to_thread
@@ -11,7 +12,15 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from daq_service.client.discovery import STAMP_HEADER
 from daq_service.control.bounds import Bounds
-from daq_service.control.messages import COMMAND_LIFE_S, Command, Order, Reply, SetPoint, Start
+from daq_service.control.messages import (
+    COMMAND_LIFE_S,
+    Command,
+    LeaseOrder,
+    Order,
+    Reply,
+    SetPoint,
+    Start,
+)
 from daq_service.service.service import Service
 from daq_service.settings.schedule import Schedule
 
@@ -22,7 +31,17 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-class Confirmable(Body):
+class SeenBody(Body):
+    seen: Name = Field(None, description="The `situation` in the status that the sender saw.")
+
+
+class LeaseBody(Body):
+    lease: str = Field(max_length=200)
+    release: bool = Field(False, strict=True)
+
+
+class Confirmable(SeenBody):
+    lease: Name = Field(None, description="The motion ends unless /api/lease renews this name.")
     confirmed: bool = Field(False, strict=True, description="The operator knows that it will turn.")
 
 
@@ -48,12 +67,12 @@ def command_routes(service: Service) -> APIRouter:
         tags=["commands"],
         responses={
             408: {"description": "A motion command waited for more than 2 s."},
-            409: {"description": "The rig's state forbids it."},
+            409: {"description": "The rig's state forbids it, or is no longer the one `seen`."},
             428: {"description": "It would start a real motor; send `confirmed: true`."},
         },
     )
     # Commands have their own threads, so no slow query delays them. So does the stop.
-    commanding, stopping = CapacityLimiter(8), CapacityLimiter(8)
+    commanding, stopping, leasing = CapacityLimiter(8), CapacityLimiter(8), CapacityLimiter(8)
     stopped_monotonic = -math.inf
 
     async def answer(
@@ -87,28 +106,39 @@ def command_routes(service: Service) -> APIRouter:
         """Run a schedule. It is sent whole, so the service opens no file."""
         if fault := Bounds.of(service.rig).schedule_refusal("start", body.schedule):
             raise HTTPException(422, fault)
-        command = Start(body.schedule, body.specimen, body.label, body.severity)
+        labels = body.specimen, body.label, body.severity
+        command = Start(body.schedule, *labels, seen=body.seen, lease=body.lease)
         return await move(request, command, allowed=body.confirmed)
 
     @routes.post("/set")
     async def set_point(request: Request, body: SetBody) -> Reply:
         """Manual speed and load. Starting the motor needs confirming; changing speed does not."""
-        command = SetPoint(body.speed_rpm, body.load_percent)
+        command = SetPoint(body.speed_rpm, body.load_percent, seen=body.seen, lease=body.lease)
         if fault := Bounds.of(service.rig).set_point_refusal(command):
             raise HTTPException(422, fault)
         control = service.status().control
         turning = control is not None and control.state == "manual" and control.commanded_rpm > 0
+        if control and turning and body.speed_rpm and not body.confirmed:
+            # It needs no confirming only for as long as the motor has not been stopped.
+            command = replace(command, seen=body.seen or control.situation)
         return await move(request, command, allowed=body.confirmed or turning or not body.speed_rpm)
 
     @routes.post("/resume")
     async def resume(request: Request, body: Confirmable | None = None) -> Reply:
         """Go on after a pause or an interruption, or answer a prompt."""
-        return await move(request, Order("resume"), allowed=body is not None and body.confirmed)
+        order = Order("resume", seen=body.seen, lease=body.lease) if body else Order("resume")
+        return await move(request, order, allowed=body is not None and body.confirmed)
 
     @routes.post("/reset")
-    async def reset(request: Request) -> Reply:
+    async def reset(request: Request, body: SeenBody | None = None) -> Reply:
         """Clear a trip. The motor stays at rest."""
-        return await move(request, Order("reset"), allowed=True)
+        return await move(request, Order("reset", seen=body.seen if body else None), allowed=True)
+
+    @routes.post("/lease")
+    async def lease(body: LeaseBody) -> Reply:
+        """Renew a lease for 3 s, or release it, which ends the motion that it holds."""
+        order = LeaseOrder("release" if body.release else "renew", body.lease)
+        return await answer(lambda: service.command(order), leasing)
 
     @routes.post("/pause")
     async def pause() -> Reply:

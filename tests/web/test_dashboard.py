@@ -196,8 +196,8 @@ def test_a_locked_tablet_watches_and_notices_a_frozen_service(browser, system):
         expect(page.locator("#stop")).to_be_in_viewport(ratio=1)
         assert page.evaluate("document.documentElement.scrollWidth") <= TABLET["width"]
 
-    press(page, "■ Stop")
-    expect(page.locator("#toast")).to_contain_text("STOP WAS NOT CONFIRMED")
+    go(page, "Control")
+    press(page, "Pause")
     page.get_by_label("Token").fill("x" * 43)
     press(page, "Unlock")
     expect(page.locator("#unlock")).to_contain_text("does not know this token")
@@ -206,6 +206,15 @@ def test_a_locked_tablet_watches_and_notices_a_frozen_service(browser, system):
 
     page.get_by_label("Token").fill(f" {system.token} ")
     press(page, "Unlock")
+    expect(page.locator("#lock")).to_have_text("Lock")
+    expect(page.locator("#toast[data-tone=warning]")).to_contain_text("was not sent")
+    assert system.control()["state"] == "manual"
+
+    press(page, "Lock")
+    press(page, "■ Stop")
+    in_state(page, "Paused")
+    expect(page.locator("#toast[data-tone=good]")).to_contain_text("keeps its place")
+    page.goto(system.client.dashboard_link())
     expect(page.locator("#lock")).to_have_text("Lock")
     press(page, "■ Stop")
     in_state(page, "Idle")

@@ -76,6 +76,8 @@ export async function post(path, body = {}, timeoutMs = 30000) {
   return ask(path, { method: "POST", headers, body: JSON.stringify(body) }, timeoutMs);
 }
 
+export const postWithoutToken = (path, timeoutMs) => ask(path, { method: "POST" }, timeoutMs);
+
 /** An address that the browser can open by itself, with no header. */
 export async function link(path, query = {}) {
   const code = isPrivate ? (await post("api/codes", { path: `/${path}` })).code : null;

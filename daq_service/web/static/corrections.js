@@ -1,8 +1,9 @@
 // The form that corrects a run's or a step's labels, and takes notes.
 
 import { send } from "./commands.js";
-import { report } from "./dialogs.js";
+import { notify, onSubmit } from "./dialogs.js";
 import { el } from "./dom.js";
+import { numberOf } from "./numbers.js";
 
 export function correctionForm(run, onEdit) {
   const field = (text, properties, className = "") =>
@@ -27,7 +28,7 @@ export function correctionForm(run, onEdit) {
     ),
     field("Specimen", { name: "specimen", maxLength: 200 }),
     field("Label", { name: "label", maxLength: 200 }),
-    field("Severity", { name: "severity", type: "number", step: "any" }),
+    field("Severity", { name: "severity", inputMode: "decimal" }),
     field("Note", { name: "note", maxLength: 10000 }, "wide"),
     field("Exclude from training", { name: "exclude", type: "checkbox" }, "inline"),
     el("button", { className: "primary" }, "Save"),
@@ -42,19 +43,19 @@ export function correctionForm(run, onEdit) {
   }
 
   // Only what was changed is sent, or a note on the run would overwrite each step's own label.
-  form.onsubmit = async (event) => {
-    event.preventDefault();
-    const changed = (key, value) => (form[key].value === form[key].defaultValue ? null : value);
-    const body = {
-      ...Object.fromEntries(
-        ["specimen", "label", "note"].map((key) => [key, changed(key, form[key].value.trim())]),
-      ),
-      step: Number(form.step.value) || null,
-      severity: changed("severity", form.severity.valueAsNumber),
+  onSubmit(form, async () => {
+    const changed = (field, read) => (field.value === field.defaultValue ? null : read(field));
+    const text = (key) => [key, changed(form[key], (field) => field.value.trim())];
+    const edits = {
+      ...Object.fromEntries(["specimen", "label", "note"].map(text)),
+      severity: changed(form.severity, numberOf),
       exclude: form.exclude.checked === target().excluded ? null : form.exclude.checked,
     };
-    if (await send(`runs/${encodeURIComponent(run.run_id)}/edits`, body)) onEdit().catch(report);
-  };
+    if (Object.values(edits).every((value) => value === null))
+      return notify("Nothing was changed, so nothing was saved.", "warning");
+    const body = { ...edits, step: Number(form.step.value) || null };
+    if (await send(`runs/${encodeURIComponent(run.run_id)}/edits`, body)) await onEdit();
+  });
   fill();
   return el("details", {}, el("summary", {}, "Correct labels, add a note"), form);
 }

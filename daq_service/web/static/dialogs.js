@@ -4,7 +4,7 @@ import { Locked, useToken } from "./api.js";
 import { $, setText } from "./dom.js";
 
 const [toast, question, unlocking] = [$("#toast"), $("#confirm"), $("#unlock")];
-let fading;
+let fading, afterUnlocking;
 
 /** A success message fades. A failure stays until it is clicked away or replaced. */
 export function notify(text, tone = "good") {
@@ -17,6 +17,14 @@ export function notify(text, tone = "good") {
 export function report(error) {
   if (error instanceof Locked) askForToken(error.message);
   else notify(error.message, "alarm");
+}
+
+/** Runs `act` when the form is submitted, and shows whatever it throws. */
+export function onSubmit(form, act) {
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    act().catch(report);
+  };
 }
 
 function open(dialog) {
@@ -39,7 +47,9 @@ export function confirm(title, text, action) {
   );
 }
 
-export function askForToken(reason = "") {
+/** `then` reports the unlocking. A tick must not look like the success of a refused command. */
+export function askForToken(reason = "", then = () => notify("The controls are unlocked.")) {
+  afterUnlocking = then;
   setText($(".fault", unlocking), reason);
   open(unlocking);
 }
@@ -56,7 +66,7 @@ $("form", unlocking).onsubmit = async (event) => {
     await useToken(event.target.token.value.trim());
     event.target.reset();
     closeDialogs();
-    notify("The controls are unlocked.");
+    afterUnlocking();
   } catch (error) {
     setText($(".fault", unlocking), error.message);
   }

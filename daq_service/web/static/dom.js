@@ -47,8 +47,5 @@ export function table(headings, rows) {
 export const terms = (pairs) =>
   pairs.flatMap(([name, value]) => (value ? [el("dt", {}, name), el("dd", {}, value)] : []));
 
-/** A form's field as text or a number; null if it is empty. */
-export function valueOf(field) {
-  if (field.disabled || field.value.trim() === "") return null;
-  return field.type === "number" ? field.valueAsNumber : field.value.trim();
-}
+/** A field's text; null if it is empty. */
+export const textOf = (field) => field.value.trim() || null;

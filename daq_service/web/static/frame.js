@@ -1,7 +1,7 @@
 // What surrounds every view: the header, Stop, the lost-connection banner and any request to the operator.
 
 import { forgetToken, hasToken } from "./api.js";
-import { resume, send, stop } from "./commands.js";
+import { reset, resume, stop } from "./commands.js";
 import { askForToken } from "./dialogs.js";
 import { $, setText } from "./dom.js";
 import { listen } from "./feed.js";
@@ -37,16 +37,17 @@ function outage({ link, status, heardMs }) {
 
 function showAttention(control) {
   const calls = {
-    tripped: ["Tripped:", "Reset trip", () => send("reset")],
+    tripped: ["Tripped:", "Reset trip", reset],
     prompt: ["Waiting for you:", "Done, go on…", resume],
     paused: ["Paused.", "Resume…", resume],
+    idle: control?.resumes && ["Interrupted:", "Resume…", resume],
   };
   const call = calls[control?.state];
   $("#attention").hidden = !call;
   if (!call) return;
-  $("#attention").dataset.tone = stateOf(control)[0];
+  $("#attention").dataset.tone = control.state === "tripped" ? "alarm" : "warning";
   setText($("#attention-title"), call[0]);
-  setText($("#attention-text"), control.cause);
+  setText($("#attention-text"), control.state === "idle" ? control.resumes : control.cause);
   setText($("#attention-action"), call[1]);
   $("#attention-action").onclick = call[2];
 }
@@ -76,3 +77,6 @@ listen((now) => {
 });
 
 $("#stop").onclick = stop;
+addEventListener("keydown", (event) => {
+  if (event.key === "F2") $("#stop").focus();
+});

@@ -31,9 +31,13 @@ function channelRow(name) {
     update(now);
     showSignals();
   };
+  // It returns nothing, because a handler that returns false cancels the key, and Tab is a key.
+  const onkeydown = (event) => {
+    if (event.key === "Enter") choose();
+  };
   return el(
     "tr",
-    { tabIndex: 0, onclick: choose, onkeydown: (event) => event.key === "Enter" && choose() },
+    { tabIndex: 0, onclick: choose, onkeydown },
     el("td", {}, name),
     el("td", {}, badge("neutral", "")),
     trending(),

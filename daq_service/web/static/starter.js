@@ -3,10 +3,12 @@
 import { get } from "./api.js";
 import { Chart } from "./chart.js";
 import { sendConfirmed } from "./commands.js";
-import { $, setChoices, setText, valueOf } from "./dom.js";
+import { onSubmit } from "./dialogs.js";
+import { $, setChoices, setText, textOf } from "./dom.js";
 import { listen, now } from "./feed.js";
-import { bytes, duration, plural, timeUnit } from "./format.js";
+import { bytes, capital, duration, plural, timeUnit } from "./format.js";
 import { controlOf } from "./frame.js";
+import { numberOf } from "./numbers.js";
 
 const [form, summary] = [$("#start-form"), $("#preview-summary")];
 const speedChart = new Chart($("#preview-speed"), { fill: true });
@@ -64,17 +66,34 @@ export async function listSchedules() {
   await loadPreview();
 }
 
+function discards() {
+  const { state, resumes } = controlOf(now) ?? {};
+  return state === "idle" && resumes
+    ? `A new start discards the place in ${resumes}. It can then no longer be resumed.`
+    : "";
+}
+
 function enable() {
+  const warning = discards();
   $("#start").disabled = !preview || controlOf(now)?.state !== "idle";
+  $("#start").classList.toggle("primary", !warning);
+  $("#discards").hidden = !warning;
+  setText($("#discards"), warning);
 }
 
 listen(enable);
 form.schedule.onchange = loadPreview;
-form.onsubmit = async (event) => {
-  event.preventDefault();
-  const [specimen, label, severity] = [form.specimen, form.label, form.severity].map(valueOf);
-  const body = { schedule: preview.schedule, specimen, label, severity };
-  const text = `Specimen: ${specimen ?? preview.schedule.specimen ?? "none given"}\n${describe(preview)}.`;
+onSubmit(form, async () => {
+  const labels = {
+    specimen: textOf(form.specimen),
+    label: textOf(form.label),
+    severity: numberOf(form.severity),
+  };
+  const named = Object.entries(labels).map(
+    ([key, value]) => `${capital(key)}: ${value ?? preview.schedule[key] ?? "none given"}`,
+  );
+  const text = `${discards()}\n\n${named.join("\n")}\n${describe(preview)}.`.trim();
+  const body = { schedule: preview.schedule, ...labels };
   if (await sendConfirmed("start", body, `Start ${form.schedule.value}?`, text))
     location.hash = "#live";
-};
+});
