@@ -19,7 +19,7 @@ from daq_service.control.messages import SetPoint
 from daq_service.operations.examples import EXAMPLES
 from daq_service.scoring.planning import RigPlanner
 from daq_service.service.interface import UserInterface
-from daq_service.service.lifecycle import running_system
+from daq_service.service.lifecycle import RunningSystem, running_system
 from daq_service.service.service import AcquisitionMode
 from daq_service.settings.rig import load_rig
 from daq_service.web.server import serve_web
@@ -27,6 +27,11 @@ from daq_service.web.server import serve_web
 WARM_UP_S = 10
 STEP_S = 10
 POINTS = ((480, 0), (720, 30), (900, 60), (720, 60), (900, 30))
+
+
+def wait(system: RunningSystem, seconds: float) -> None:
+    end = time.monotonic() + seconds
+    system.until(lambda: time.monotonic() > end)
 
 
 def main() -> None:
@@ -43,14 +48,14 @@ def main() -> None:
             logging.getLogger("daq_service").setLevel(logging.ERROR)
             service = system.service
             system.until(lambda: service.ready)
-            time.sleep(WARM_UP_S)
+            wait(system, WARM_UP_S)
             recent = service.pipeline.database_writer.latencies_s
             recent.clear()
             for step in range(round(seconds / STEP_S)):
                 reply = service.command(SetPoint(*POINTS[step % len(POINTS)]))
                 if not reply.accepted or system.signals.cause:
                     raise SystemExit(reply.text)
-                time.sleep(STEP_S)
+                wait(system, STEP_S)
                 for kind, waited_s in (recent.popleft() for _ in range(len(recent))):
                     latencies_s[kind].append(waited_s)
                     latencies_s["all"].append(waited_s)

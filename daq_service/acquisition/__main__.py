@@ -60,8 +60,8 @@ def _serve(job: "LiveAcquisition | Player", link: Socket) -> None:
         link.poll(ANSWER_POLL_MS if pending or finished else REPORT_EVERY_MS)
         for frames in waiting(link):
             match REQUESTS.validate_json(frames[0].bytes):
-                case Heartbeat():
-                    job.heartbeat()
+                case Heartbeat(withheld):
+                    job.heartbeat(withheld)
                 case CommandRequest(number, command, sent_monotonic):
                     pending[number] = job.submit(command, sent_monotonic)
                 case Shutdown(cause):

@@ -11,6 +11,7 @@ from daq_service.acquisition.reader import RESTART_AFTER_S, SourceReader
 from daq_service.acquisition.recorder import Recorder
 from daq_service.control.loop import Controller
 from daq_service.control.messages import Command, Order, Reply
+from daq_service.control.sequencer import MOVING
 from daq_service.processes.threads import vital_thread
 from daq_service.recording.records import Event
 from daq_service.settings.rig import Rig
@@ -43,8 +44,11 @@ class LiveAcquisition:
     def finished(self) -> bool:
         return self._ending is not None and not self._ending.is_alive()
 
-    def heartbeat(self) -> None:
-        self._controller.heartbeat()
+    def heartbeat(self, withheld: str | None) -> None:
+        if withheld is None:
+            self._controller.heartbeat()
+        elif self._controller.status().state in MOVING:
+            self._controller.trip(withheld)
 
     def submit(self, command: Command, sent_monotonic: float) -> Future[Reply]:
         open_run_id = self._recorder.header.run_id

@@ -40,6 +40,7 @@ class Launch:
 
 @dataclass(frozen=True, slots=True)
 class Heartbeat:
+    withheld: str | None = None  # why the motor may not run, though the supervisor works
     tag: Literal["heartbeat"] = "heartbeat"
 
 

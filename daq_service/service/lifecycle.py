@@ -58,6 +58,7 @@ class RunningSystem:
         with view(self.service) if view else nullcontext() as refresh:
             refreshed = 0.0
             while not done():
+                self.service.liveness.prove("signal handling")
                 if self.signals.cause or self.service.failure:
                     return False
                 if refresh and time.monotonic() - refreshed > REFRESH_S:
@@ -190,7 +191,10 @@ def running_system(
         try:
             if live:
                 stack.enter_context(interface.serve_web(service))
-            yield system
+            # A signal takes effect in `until`, so the caller must do its waiting there.
+            watched = service.liveness.requiring("signal handling")
+            with watched if interface.catch_signals else nullcontext():
+                yield system
         finally:
             notify_systemd("STOPPING=1")
             service.stop_acquiring(signals.cause or "the service ended")

@@ -22,6 +22,7 @@ from daq_service.processes.threads import vital_thread
 from daq_service.recording.space import bytes_per_second, free_bytes
 from daq_service.scoring.planning import RigPlanner
 from daq_service.scoring.results import Row
+from daq_service.service.liveness import Liveness
 from daq_service.service.status import ServiceStatus, SourceStatus
 from daq_service.service.supervisor import Supervisor
 from daq_service.settings.rig import Rig, load_rig
@@ -59,11 +60,13 @@ class Service:
         self._describing = threading.Lock()
         self._closing = threading.Event()
         self._reloading = threading.Lock()
+        self.liveness = Liveness()
         self._supervisor = Supervisor(
             self._launch,
             restart=mode == AcquisitionMode(),
             movable=rig.has_real_outputs,
             on_end=self._acquisition_ended,
+            liveness=self.liveness,
         )
         self._alarms = AlarmRunner(rig, store, pipeline, self._supervisor.send)
         if not self._replaying:
@@ -71,7 +74,12 @@ class Service:
             pipeline.recover()
         pipeline.start(self._alarms.observe)
         self._supervising = vital_thread("supervisor", self._supervisor.run)
-        self._ticking = vital_thread("tick", self._tick)
+        # Three threads, so that a slow disk delays no proof, and a hang is named correctly.
+        self._ticking = [
+            vital_thread("alarms", self._tick_alarms),
+            vital_thread("status", self._tick_status),
+            vital_thread("disk", self._tick_disk),
+        ]
 
     @property
     def acquiring(self) -> bool:
@@ -99,7 +107,8 @@ class Service:
         self.stop_acquiring("the service ended")
         self._supervising.join()
         self._closing.set()
-        self._ticking.join(HUNG_S)
+        for thread in self._ticking:
+            thread.join(HUNG_S)
         self._alarms.close()
         (self.rig.data_dir / SERVICE_FILE).unlink(missing_ok=True)
 
@@ -193,17 +202,32 @@ class Service:
         dispatching = scoring.dispatcher_age_s < HUNG_S
         return report is not None and report.control_age_s < HUNG_S and dispatching
 
-    def _tick(self) -> None:
+    def _tick_status(self) -> None:
+        with self.liveness.requiring("status", "dispatcher"):
+            while not self._closing.wait(TICK_S):
+                healthy = self.status().healthy
+                self.liveness.prove("status")
+                # It carries the results to the stop rules. It gets longer, since it reads files.
+                self.liveness.prove("dispatcher", HUNG_S - self.pipeline.status().dispatcher_age_s)
+                if healthy and not self.liveness.fault():
+                    notify_systemd("WATCHDOG=1")
+
+    def _tick_disk(self) -> None:
         while not self._closing.wait(TICK_S):
-            if self._advancing(self.pipeline.status()):
-                notify_systemd("WATCHDOG=1")
             with suppress(OSError):
                 self._free_bytes = free_bytes(self.rig.data_dir)
             self.describe()
-            report, scoring = self._supervisor.report, self.pipeline.status()
-            if report and scoring.run_id and not self._replaying:
-                self.pipeline.recent.keep_only(scoring.expected)
-                self._alarms.tick(scoring.run_id, scoring.expected, self._faults(report, scoring))
+
+    def _tick_alarms(self) -> None:
+        with self.liveness.requiring("alarm engine"):
+            while not self._closing.wait(TICK_S):
+                report, scoring = self._supervisor.report, self.pipeline.status()
+                if report and scoring.run_id and not self._replaying:
+                    self.pipeline.recent.keep_only(scoring.expected)
+                    self._alarms.tick(
+                        scoring.run_id, scoring.expected, self._faults(report, scoring)
+                    )
+                self.liveness.prove("alarm engine")
 
     def _faults(self, report: Report, scoring: PipelineStatus) -> dict[str, str | None]:
         control = report.control

@@ -32,6 +32,7 @@ from daq_service.control.messages import COMMAND_LIFE_S, Command, Reply
 from daq_service.errors import InputError, OperationError
 from daq_service.processes.children import Child
 from daq_service.processes.sockets import Endpoint, Socket, listen, offer, waiting
+from daq_service.service.liveness import Liveness
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +57,7 @@ class Supervisor:
         restart: bool,
         movable: bool,
         on_end: Callable[[str | None], None],
+        liveness: Liveness,
     ) -> None:
         """`on_end` is called each time a process ends, with the cause if that was not planned."""
         self.failure: InputError | OperationError | None = None
@@ -65,6 +67,8 @@ class Supervisor:
         self._restart = restart
         self._movable = movable
         self._on_end = on_end
+        self._liveness = liveness
+        self._withheld: str | None = None
         self._reported_monotonic = -FRESH_S
         self._commands = queue.SimpleQueue[tuple[CommandRequest, Future[Reply]]]()
         self._wake, self._woken = socket.socketpair()  # so that a command does not wait for a poll
@@ -171,7 +175,15 @@ class Supervisor:
             if now - beat >= HEARTBEAT_S:
                 beat = now
                 ending = self._shutdown or restart_cause
-                offer(link, [REQUESTS.dump_json(Shutdown(ending) if ending else Heartbeat())])
+                offer(link, [REQUESTS.dump_json(Shutdown(ending) if ending else self._heartbeat())])
+
+    def _heartbeat(self) -> Heartbeat:
+        before, self._withheld = self._withheld, self._liveness.fault()
+        if self._withheld and not before:
+            log.error("%s", self._withheld)
+        elif before and not self._withheld:
+            log.info("every part of the service works again")
+        return Heartbeat(self._withheld)
 
     def _restart_cause(self, report: Report) -> str | None:
         if report.refusal:

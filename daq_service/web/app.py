@@ -15,6 +15,7 @@ from daq_service.client.discovery import STOP_PATH
 from daq_service.errors import InputError, OperationError
 from daq_service.web.access import access_routes
 from daq_service.web.commands import command_routes
+from daq_service.web.connections import Connections
 from daq_service.web.context import WebContext
 from daq_service.web.downloads import download_routes
 from daq_service.web.guard import RequestGuard
@@ -41,7 +42,7 @@ class Api(FastAPI):
         return document
 
 
-def build_app(context: WebContext) -> ASGIApp:
+def build_app(context: WebContext, connections: Connections) -> ASGIApp:
     app = Api(
         title="rigwatch",
         version=version("rigwatch"),
@@ -71,7 +72,7 @@ def build_app(context: WebContext) -> ASGIApp:
     async def page() -> FileResponse:
         return FileResponse(STATIC / "index.html")
 
-    return RequestGuard(app, context)
+    return RequestGuard(connections.admitting(app), context)
 
 
 async def _explain(request: Request, error: Exception) -> JSONResponse:

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from ipaddress import ip_address
 from os import getpid
+from typing import Any
 
 from daq_service.client.discovery import Announcement, announce, withdraw
 from daq_service.errors import InputError, OperationError
@@ -57,11 +58,15 @@ def serve_web(service: Service, port: int | None = None, tell: Tell = ignore) ->
 @contextmanager
 def _answering(context: WebContext, listener: socket.socket, url: str) -> Iterator[None]:
     import uvicorn
+    from uvicorn.protocols.http.h11_impl import H11Protocol
 
     from daq_service.web.app import build_app
+    from daq_service.web.connections import Connections
 
+    liveness = context.service.liveness
+    connections = Connections(liveness)
     config = uvicorn.Config(
-        build_app(context),
+        build_app(context, connections),
         ws="none",
         lifespan="off",
         log_config=None,
@@ -75,10 +80,21 @@ def _answering(context: WebContext, listener: socket.socket, url: str) -> Iterat
     )
     server = uvicorn.Server(config)
 
+    def protocol(state: dict[str, Any]) -> asyncio.Protocol:
+        return H11Protocol(config, server.server_state, state)
+
     async def serve() -> None:
-        ticking = asyncio.create_task(context.freshness.tick())
-        await server.serve([listener])
-        ticking.cancel()
+        config.load()
+        # If one of these fails, all end, and so do the proofs that the heartbeat needs.
+        async with asyncio.TaskGroup() as group:
+            tasks = [
+                group.create_task(context.freshness.tick()),
+                group.create_task(connections.accept(listener, protocol, config.ssl)),
+                group.create_task(connections.prove()),
+            ]
+            await server.serve(sockets=[])  # uvicorn would accept without a limit
+            for task in tasks:
+                task.cancel()
 
     thread = threading.Thread(target=lambda: asyncio.run(serve()), name="web", daemon=True)
     thread.start()
@@ -87,7 +103,8 @@ def _answering(context: WebContext, listener: socket.socket, url: str) -> Iterat
             if not thread.is_alive():
                 raise OperationError(f"the web server at {url} could not start")
             time.sleep(0.005)
-        yield
+        with liveness.requiring("web server", "stop route"):
+            yield
     finally:
         server.should_exit = True
         thread.join(timeout=5)

@@ -6,6 +6,7 @@ import httpx
 import pytest
 
 from daq_service.control.messages import ControlStatus, Reply
+from daq_service.service.liveness import Liveness
 from daq_service.service.status import ServiceStatus
 from daq_service.settings.rig import Rig
 from daq_service.store.database import Store
@@ -22,6 +23,7 @@ class StubService:
     def __init__(self, rig, store):
         self.rig, self.store = rig, store
         self.control = ControlStatus("idle", simulated=True, at_rest=True)
+        self.liveness = Liveness()
         self.commands = []
         self.rows = []
 

@@ -37,7 +37,7 @@ class Player:
         """Raises whatever ended the playback early."""
         return self._playing.done() and self._playing.result()
 
-    def heartbeat(self) -> None:
+    def heartbeat(self, withheld: str | None) -> None:
         """Without a motor, nothing depends on it."""
 
     def submit(self, command: Command, sent_monotonic: float) -> Future[Reply]:
