@@ -143,7 +143,7 @@ def command_routes(service: Service) -> APIRouter:
     @routes.post("/pause")
     async def pause() -> Reply:
         """Ramp to rest, keeping the place in the schedule. Never expires."""
-        return await answer(lambda: service.command(Order("pause")))
+        return await answer(lambda: service.command(Order("pause")), stopping)
 
     @routes.post("/stop", responses={503: {"description": "Acquisition did not take the stop."}})
     async def stop(request: Request, keep_place: bool = False) -> Reply:
