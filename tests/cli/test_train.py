@@ -1,4 +1,3 @@
-import csv
 import json
 
 import numpy as np
@@ -66,33 +65,3 @@ def test_folders_can_be_fields_and_a_map_must_cover_every_code(archive, tmp_path
     (tmp_path / "map.csv").write_text("label,severity\n1,0\n")
     with pytest.raises(InputError, match="no row for label 10"):
         apply_map(rows, tmp_path / "map.csv")
-
-
-def test_cwru_trained_on_two_loads_names_the_third(datasets, tmp_path):
-    """The healthy file is the only one at 48 kHz; its last two seconds are kept for the test."""
-    with (datasets / "cwru" / "manifest.csv").open() as file:
-        rows = [
-            {**r, "file": datasets / "cwru" / r["file"], "end_s": ""} for r in csv.DictReader(file)
-        ]
-    healthy = next(row for row in rows if row["label"] == "normal")
-    healthy["end_s"] = 3
-    with (tmp_path / "set.csv").open("w", newline="") as file:
-        writer = csv.DictWriter(file, list(healthy))
-        writer.writeheader()
-        writer.writerows(rows)
-    options = "--where load_hp=0,1 --method wpd-dcnn --out model"
-    rigwatch("train", "set.csv", *options.split(), cwd=tmp_path)
-
-    def scored(chosen, rate):
-        files = [row["file"] for row in chosen]
-        options = f"--channel *_DE_time --rate {rate} --model model --json".split()
-        lines = rigwatch("score", *files, *options, cwd=tmp_path).stdout.splitlines()
-        return [json.loads(line) for line in lines]
-
-    truth = {row["file"].name: row["label"] for row in rows}
-    results = scored([row for row in rows if row["load_hp"] == "2"], 12000)
-    right = [r["label"] == truth[r["file"][-7:]] for r in results if r["status"] == "ok"]
-    assert len(right) >= 0.98 * len(results) > 100
-    assert np.mean(right) >= 0.99
-    later = [r["label"] for r in scored([healthy], 48000) if r["first_sample"] >= 3 * 48000]
-    assert later == ["normal"] * 2

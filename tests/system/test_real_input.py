@@ -7,7 +7,7 @@ from pathlib import Path
 from tests.harness import rigwatch
 from tests.system.rigs import RESULT, estimates, runs
 
-HEALTHY_TRAINED_S = 3.5  # of 5.1
+HEALTHY_TRAINED_S = 3  # of 5.1; it is the only file at 48 kHz
 
 
 def test_an_unseen_load_gets_the_right_labels(datasets, tmp_path):
@@ -40,7 +40,7 @@ def test_an_unseen_load_gets_the_right_labels(datasets, tmp_path):
     right = [row[4] == truth[name] for name in truth for row in rows[name] if row[3] == "ok"]
     assert len(truth) == 9
     assert sum(right) >= 0.99 * len(right)
-    assert len(right) >= 0.98 * sum(map(len, rows.values()))
+    assert len(right) >= 0.98 * sum(map(len, rows.values())) > 100
 
     scored = [
         json.loads(line) for line in rigwatch("score", *arguments, "--json").stdout.splitlines()
@@ -55,4 +55,4 @@ def test_an_unseen_load_gets_the_right_labels(datasets, tmp_path):
         for r in map(json.loads, healthy.splitlines())
         if r["first_sample"] >= HEALTHY_TRAINED_S * 48_000
     ]
-    assert {row["label"] for row in unseen} == {"normal"}
+    assert [row["label"] for row in unseen] == ["normal"] * 2
