@@ -33,7 +33,8 @@ def _read(answer: Future[str | None]) -> None:
     # Unbuffered, because a thread that waits inside sys.stdin would hold its lock at exit.
     with suppress(OSError):
         typed = os.read(sys.stdin.fileno(), 1024)
-    answer.set_result(typed.decode(errors="replace").strip() if typed else None)
+    # Spaces are kept, so that a space and Ctrl-D does not read as an empty line.
+    answer.set_result(typed.decode(errors="replace").rstrip("\r\n") if typed else None)
 
 
 def _discard_typed() -> None:

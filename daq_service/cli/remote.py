@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -43,16 +43,27 @@ class Remote(OptionGroup):
             say(reply)
 
 
-def _confirming(send: Callable[[bool], str], yes: bool) -> str:
+def _look(client: "Client") -> dict[str, Any]:
+    """The control loop's status, or nothing while acquisition does not report."""
+    return client.status()["control"] or {}
+
+
+def _confirming(
+    send: Callable[[bool], str], yes: bool, subject: str, control: dict[str, Any]
+) -> str:
     """Asks only if the service says that a real motor would start."""
     from daq_service.client.connection import UnconfirmedError
 
     try:
         return send(yes)
     except UnconfirmedError as reason:
+        if not control:
+            raise OperationError(
+                "acquisition does not report, so the rig's state is unknown; see `rigwatch status`"
+            ) from None
         try:
-            question = f"Careful: {printable(str(reason))}. Are the guards on and everyone clear?"
-            typer.confirm(question, abort=True, err=True)
+            question = f"{subject}\nCareful: {reason}. Are the guards on and everyone clear?"
+            typer.confirm(printable(question), abort=True, err=True)
         except typer.Abort:
             raise OperationError(
                 "not confirmed, so nothing moved; answer y or pass --yes"
@@ -75,16 +86,27 @@ def start(
     # Read only once, so that an edit made during the question does not change what starts.
     content = read_schedule(schedule)
     client = remote.connect()
+    control = _look(client)
+    if control.get("state") == "idle" and control.get("resumes"):
+        warn(
+            f"A new start discards the place in {control['resumes']}. "
+            "To go on with it instead, use `rigwatch resume`."
+        )
 
     def send(confirmed: bool) -> str:
         try:
             return client.start(
-                content, specimen=specimen, label=label, severity=severity, confirmed=confirmed
+                content,
+                specimen=specimen,
+                label=label,
+                severity=severity,
+                confirmed=confirmed,
+                seen=control.get("situation"),
             )
         except InputError as error:
             raise InputError(f"{schedule}: {error}") from None
 
-    remote.print(_confirming(send, yes))
+    remote.print(_confirming(send, yes, f"Start {schedule}.", control))
 
 
 @app.command("set")
@@ -98,7 +120,16 @@ def set_point(
     if speed_rpm is None and load_percent is None:
         raise InputError("nothing to set; give --speed-rpm, --load-percent or both")
     client = remote.connect()
-    remote.print(_confirming(lambda sure: client.set(speed_rpm, load_percent, confirmed=sure), yes))
+    control = _look(client)
+    kept = (control.get("manual") or control).get("load_percent")
+    load = kept if load_percent is None else load_percent
+    loaded = "the load as it is set at the rig" if load is None else f"{load:g} % load"
+
+    def send(confirmed: bool) -> str:
+        seen = control.get("situation")
+        return client.set(speed_rpm, load_percent, confirmed=confirmed, seen=seen)
+
+    remote.print(_confirming(send, yes, f"Run at {speed_rpm or 0:g} rpm with {loaded}.", control))
 
 
 @app.command("pause")
@@ -111,7 +142,16 @@ def pause(remote: Remote) -> None:
 def resume(remote: Remote, yes: Yes = False) -> None:
     """Repeat the interrupted step and go on, or answer a prompt."""
     client = remote.connect()
-    remote.print(_confirming(lambda sure: client.resume(confirmed=sure), yes))
+    control = _look(client)
+    if control.get("state") == "prompt":
+        subject = f"This must be done: {control['cause']}"
+    else:
+        subject = f"Go on with {control.get('resumes') or 'nothing: no test is waiting'}."
+
+    def send(confirmed: bool) -> str:
+        return client.resume(confirmed=confirmed, seen=control.get("situation"))
+
+    remote.print(_confirming(send, yes, subject, control))
 
 
 @app.command("stop")

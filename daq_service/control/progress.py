@@ -43,7 +43,7 @@ def resumes_of(sequencer: Sequencer) -> str | None:
         return None
     at = sequencer.cursor.progress("", 0.0)
     specimen = f" of specimen {at.specimen}" if at.specimen else ""
-    return f'the test "{at.schedule}"{specimen}, at the start of step {at.step} of {at.steps}'
+    return f'the test "{at.schedule}"{specimen}, at step {at.step} of {at.steps}'
 
 
 def progress_of(sequencer: Sequencer, now_s: float) -> Progress | None:

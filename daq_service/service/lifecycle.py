@@ -5,9 +5,10 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import replace
 from types import FrameType
 
-from daq_service.control.messages import ControlStatus, Order, Start
+from daq_service.control.messages import ControlStatus, Order, Reply, Start
 from daq_service.errors import InputError, OperationError
 from daq_service.pipeline.pipeline import Pipeline
 from daq_service.processes.locks import hold_rig
@@ -26,6 +27,9 @@ READY_TIMEOUT_S = 60.0
 STUCK_S = 60.0  # with no row written for this long, the rest is left for the next start
 DATABASE_TIMEOUT_S = 20.0  # enough for a server to restart
 INTERRUPTED_DRAIN_S = 5.0
+YES = ("y", "yes")
+QUIT = ("q", "quit", "exit", "abort", "cancel")
+PROMPT_CHOICES = "Press Enter to start the motor again, or type stop (ends the test) or q (quits). "
 
 
 class Signals:
@@ -91,9 +95,15 @@ class RunningSystem:
                 "; ".join(faults) or "the rig did not get ready; see the log above"
             )
         control = self.control()
+        seen = control.situation if control else None
+        if control and control.resumes and isinstance(start, Start):
+            self._interface.tell(
+                f"A new start discards the place in {control.resumes}. "
+                "To go on with it instead, use `rigwatch run --resume`."
+            )
         if control and service.rig.drive and not (confirmed or control.simulated):
             answer = self._ask(f"Start the motor of {service.rig.name}? Stand clear. [y/N] ")
-            if (answer or "").lower() not in ("y", "yes"):
+            if (answer or "").strip().lower() not in YES:
                 raise OperationError("the start was not confirmed; answer y, or pass --yes")
         tripped = control and control.state == "tripped"
         if control and tripped and not reset:
@@ -101,9 +111,9 @@ class RunningSystem:
                 f"the rig is tripped: {control.cause}. Check it, then run again with --reset"
             )
         if reset and control and (tripped or (control.drive and control.drive.tripped)):
-            self._command_or_fail(Order("reset"))
+            seen = self._command_or_fail(Order("reset", seen=seen)).situation
         if not self.signals.cause:
-            self._command_or_fail(start)
+            self._command_or_fail(replace(start, seen=seen))
         while self.until(lambda: self._over() or self._prompting(), show=True) and not self._over():
             self._answer_prompt()
 
@@ -114,10 +124,11 @@ class RunningSystem:
             self.service.ready and control and (control.drive or not self.service.rig.drive)
         )
 
-    def _command_or_fail(self, command: Start | Order) -> None:
+    def _command_or_fail(self, command: Start | Order) -> Reply:
         reply = self.service.command(command)
         if not reply.accepted:
             raise OperationError(reply.text)
+        return reply
 
     def _state(self) -> str | None:
         control = self.control()
@@ -130,12 +141,29 @@ class RunningSystem:
         return self._state() == "prompt" and self._interface.answers_prompts
 
     def _answer_prompt(self) -> None:
-        control = self.control()
-        question = f"{control.cause if control else ''}\nPress Enter to start the motor again. "
-        if self._ask(question, outdated=lambda: self._state() != "prompt") is not None:
-            log.info("%s", self.service.command(Order("resume")).text)
+        """Asks once. If the prompt is still there afterwards, the caller asks again."""
+        shown = self.control()
+        if shown is None or shown.state != "prompt":
+            return
+
+        def outdated() -> bool:
+            control = self.control()
+            return self._over() or (control is not None and control.situation != shown.situation)
+
+        line = self._ask(f"{shown.cause}\n{PROMPT_CHOICES}", outdated)
+        if line is None:
+            self.until(outdated)
+            return
+        word = line.strip().lower()
+        if line == "" or word in YES:
+            log.info("%s", self.service.command(Order("resume", seen=shown.situation)).text)
+        elif word == "stop":
+            log.info("%s", self.service.command(Order("stop")).text)
+        elif word in QUIT:
+            self.service.stop_acquiring("the operator quit at a prompt")
+            self.until(self._over)
         else:
-            self.until(lambda: self._state() != "prompt")
+            self._interface.tell("The motor stays at rest.")
 
 
 def drain(pipeline: Pipeline, signals: Signals, progress: ProgressBar) -> bool:

@@ -50,10 +50,10 @@ listen(({ link, status }) => {
 });
 
 export function resume() {
-  const { state, cause, resumes } = now.status.control;
-  return state === "prompt"
-    ? sendConfirmed("resume", {}, "Is this done?", cause)
-    : sendConfirmed("resume", {}, "Resume?", `This goes on with ${resumes}.`);
+  const { state, cause, resumes, manual } = now.status.control;
+  if (state === "prompt") return sendConfirmed("resume", {}, "Is this done?", cause);
+  const repeats = manual ? "" : " That step is repeated from its start.";
+  return sendConfirmed("resume", {}, "Resume?", `This goes on with ${resumes}.${repeats}`);
 }
 
 export const reset = () => send("reset", { seen: now.status.control.situation });

@@ -11,7 +11,7 @@ export function notify(text, tone = "good") {
   clearTimeout(fading);
   setText(toast, text, tone);
   toast.hidden = false;
-  if (tone === "good") fading = setTimeout(() => (toast.hidden = true), 4000);
+  if (tone === "good" || tone === "neutral") fading = setTimeout(() => (toast.hidden = true), 4000);
 }
 
 export function report(error) {
@@ -47,8 +47,11 @@ export function confirm(title, text, action) {
   );
 }
 
-/** `then` reports the unlocking. A tick must not look like the success of a refused command. */
-export function askForToken(reason = "", then = () => notify("The controls are unlocked.")) {
+// With no tick, which would look like the success of a command that was refused just before.
+const sayUnlocked = () => notify("The controls are unlocked.", "neutral");
+
+/** `then` runs once the token is accepted. */
+export function askForToken(reason = "", then = sayUnlocked) {
   afterUnlocking = then;
   setText($(".fault", unlocking), reason);
   open(unlocking);

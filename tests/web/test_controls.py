@@ -1,0 +1,165 @@
+"""The page moves the motor only as the person meant, and Stop is always within reach."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.harness import rigwatch
+from tests.web.browser import chromium, watched_page
+from tests.web.system import STEADY
+from tests.web.test_dashboard import go, in_state, press
+
+PINIONS = {
+    "name": "pinions",
+    "steps": [{"prompt": "Fit pinion P1"}, {"prompt": "Fit pinion P2"}, *STEADY["steps"]],
+}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(browser, system):
+    page, _ = watched_page(browser, locale="en-US")
+    thrown = []
+    page.on("pageerror", thrown.append)
+    page.goto(system.client.dashboard_link())
+    expect(page.locator("#lock")).to_have_text("Lock")
+    go(page, "Control")
+    yield page
+    page.context.close()
+    assert thrown == []
+
+
+def apply(page, **typed):
+    """Key by key, because that is how a number field loses a comma."""
+    for name, text in typed.items():
+        field = page.locator(f"#manual-form [name={name}]")
+        field.clear()
+        field.press_sequentially(text)
+    press(page, "Apply")
+
+
+def told(page, tone, text):
+    expect(page.locator(f"#toast[data-tone={tone}]")).to_contain_text(text)
+
+
+def test_typed_numbers_are_applied_as_meant_and_only_once(page, system):
+    for text, cause in (
+        ("1,200", "could mean 1200 or 1.2"),
+        ("1.200", '"1.200" could mean'),
+        ("1 200", "is not a number"),
+        ("0x10", "is not a number"),
+        ("1501", "outside 0 to 1500"),
+    ):
+        apply(page, speed_rpm=text)
+        told(page, "alarm", cause)
+    apply(page, speed_rpm="")
+    told(page, "warning", "Enter a speed")
+    assert system.control()["state"] == "idle"
+
+    apply(page, speed_rpm="120,5", load_percent="7,5")
+    expect(page.locator("#confirm")).to_contain_text("Speed: 120.5 rpm Load: 7.5 %")
+    press(page, "Start the motor")
+    in_state(page, "Manual")
+    system.wait_until(lambda c: (c["commanded_rpm"], c["load_percent"]) == (120.5, 7.5))
+
+    speed = page.locator("#manual-form [name=speed_rpm]")
+    expect(speed).to_have_value("")
+    speed.fill("1200")  # and never applied
+    system.client.set(300)
+    expect(speed).to_have_attribute("placeholder", "now 300")
+    expect(speed).to_have_value("")
+    apply(page, load_percent="10")
+    told(page, "good", "Set 10 % load.")
+    assert system.control()["manual"] == {"speed_rpm": 300, "load_percent": 10}
+
+    run_id = system.client.status()["run_id"]
+    system.come_to_rest()
+    go(page, "History")
+    page.locator("#runs tbody tr").first.get_by_role("checkbox").check()
+    page.get_by_text("Correct labels").click()
+    press(page, "Save")
+    told(page, "warning", "Nothing was changed")
+    page.locator(".run").get_by_label("Severity", exact=True).press_sequentially("0,5")
+    press(page, "Save")
+    expect(page.locator("#toast")).to_have_attribute("data-tone", "good")
+    system.wait_until(lambda _: system.client.run(run_id)["severity"] == 0.5)
+
+
+def test_a_question_never_answers_a_later_prompt(page, system):
+    system.client.start(PINIONS)
+    press(page, "Done, go on…")
+    expect(page.locator("#confirm")).to_contain_text("Fit pinion P1")
+    system.client.resume()
+    told(page, "warning", "changed while the question was open")
+    expect(page.locator("#confirm")).to_be_hidden()
+
+    # The same again, on a page that has not yet heard of the change.
+    system.come_to_rest()
+    system.client.start(PINIONS)
+    expect(page.locator("#attention")).to_contain_text("Fit pinion P1")
+    old = page.request.get(f"{system.url}/api/live").text()
+    page.route("**/api/live", lambda route: route.fulfill(body=old))
+    press(page, "Done, go on…")
+    system.client.resume()
+    press(page, "Start the motor")
+    told(page, "alarm", "changed since you looked (prompt: Fit pinion P2)")
+    assert system.control()["cause"] == "Fit pinion P2"
+
+
+def test_an_interrupted_test_is_offered_before_a_new_start(page, system):
+    schedule = system.write_schedule("steady.yaml", STEADY)
+    with system.client as script:
+        script.start(STEADY, specimen="P7")
+    page.reload()
+    expect(page.locator("#attention")).to_contain_text(
+        'Interrupted: the test "steady" of specimen P7'
+    )
+    page.locator("#start-form [name=schedule]").select_option("steady.yaml")
+    page.locator("#start-form [name=severity]").press_sequentially("0,5")
+    press(page, "Start…")
+    expect(page.locator("#confirm")).to_contain_text('discards the place in the test "steady"')
+    expect(page.locator("#confirm")).to_contain_text("Severity: 0.5")
+    press(page, "Cancel")
+    assert 'discards the place in the test "steady"' in rigwatch("start", schedule).stderr
+
+
+def test_stop_is_reached_by_keyboard(page, system):
+    def tab_to_stop(key):
+        for _ in range(30):
+            page.keyboard.press(key)
+            if page.evaluate("document.activeElement.id") == "stop":
+                return
+        pytest.fail(f"{key} does not reach Stop")
+
+    go(page, "Live")
+    for key in ("Tab", "Shift+Tab"):
+        page.locator("#channels tbody tr").first.focus()
+        tab_to_stop(key)
+
+    system.client.start(PINIONS)
+    press(page, "Done, go on…")
+    expect(page.locator("#confirm")).to_be_visible()
+    tab_to_stop("Shift+Tab")
+    page.locator("#confirm [value=no]").focus()
+    page.keyboard.press("F2")
+    page.keyboard.press("Enter")
+    in_state(page, "Idle")
+    expect(page.locator("#confirm")).to_be_hidden()
+
+
+def test_a_page_that_may_not_watch_sends_its_stop_once_it_is_unlocked(browser, serve):
+    stub = serve(behind_proxy=True)
+    page, _ = watched_page(browser)
+    page.goto(stub.server.url)
+    press(page, "■ Stop")
+    told(page, "alarm", "STOP WAS NOT CONFIRMED")
+    assert stub.commands == []
+    page.get_by_label("Token").fill(stub.token)
+    press(page, "Unlock")
+    told(page, "good", "Done.")
+    assert [command.action for command in stub.commands] == ["stop"]
+    page.context.close()
