@@ -28,6 +28,7 @@ from daq_service.control.messages import Order, Reply, RigCommand, RigState, Set
 from daq_service.control.schedule.cursor import Bookmark, ScheduleCursor
 from daq_service.control.schedule.points import SchedulePoint
 from daq_service.control.schedule.step_timer import MachineState, StepTimer
+from daq_service.control.trims import Trims
 from daq_service.recording.records import Event, Outcome, StepLog
 from daq_service.settings.schedule import Schedule, Step
 
@@ -89,6 +90,7 @@ class Sequencer:
         self.step_timer: StepTimer | None = None
         self.run_open = False
         self._bounds = bounds
+        self._trims = Trims()
         self._effects: list[Effect] = []
         self._now = Instant(0.0, 0)
         self._entered_s = 0.0
@@ -300,7 +302,12 @@ class Sequencer:
         if self.state == "idle":
             self._begin_run(None)
             self._enter("starting")
-        self.manual, self.step_timer = point, None
+        timer = self.step_timer
+        if timer and self._trims.is_trim(timer.point, point, self._now.monotonic_s):
+            timer.point = point
+        else:
+            self.step_timer = None
+        self.manual = point
         if self._bounds.load != "brake":
             self.load_percent = point.load_percent
         self._note("set", "{:g} rpm, {:g} % load".format(*point.set_points(0.0)))
