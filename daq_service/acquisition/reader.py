@@ -80,7 +80,7 @@ class SourceReader:
         conditions = shaft.complete(self._controller.conditions(), samples, self._driven)
         self._controller.observe(self.name, samples, place.end_monotonic, shaft.tachometer_rpm)
         if place.first_sample - place.stretch_start < info.settle_s * info.sample_rate_hz:
-            conditions = replace(conditions, settling=True)
+            conditions = replace(conditions, settling=True, powering_up=True)
         block = Block(
             self.name,
             0,

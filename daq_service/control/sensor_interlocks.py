@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from daq_service.control.debounce import Debounce
+from daq_service.control.open_input import OPEN, OpenInput
 from daq_service.settings.limits import Limits
 from rigwatch_drivers.block import Channel, Samples, SourceInfo
 from rigwatch_models.signal.sensor_checks import sensor_faults
@@ -44,11 +45,16 @@ class SensorInterlocks:
             if channel.traits.trips_on:
                 alike[Channel("", channel.kind, channel.unit, channel.full_scale)].append(row)
         self._alike = [(sensor, rows, _selector(rows)) for sensor, rows in alike.items()]
+        self._inputs = {
+            row: OpenInput(channel.full_scale)
+            for row, channel in enumerate(info.channels)
+            if guarding and channel.traits.is_vibration and channel.full_scale
+        }
 
     def observe(self, samples: Samples, motor: MotorState) -> str | None:
         """Take the next (channels, n) block. Returns the cause of a trip, if there is one."""
         block_s = samples.shape[1] / self.info.sample_rate_hz
-        self.settling = self._seen_s < self.info.settle_s
+        settling = self._seen_s < self.info.settle_s
         self._seen_s += block_s
         with np.errstate(invalid="ignore", over="ignore"):
             mean = np.einsum("cn->c", samples) / samples.shape[1]
@@ -60,14 +66,39 @@ class SensorInterlocks:
             for row, channel in enumerate(self.info.channels)
         ]
         self._smooth(levels, block_s)
-        if self.settling or not self._guarding:
-            return None
+        for row, each in self._inputs.items():
+            each.feed(samples[row], float(mean[row]), settling=settling)
+        causes = [self._unplugged(block_s, motor)]
+        if self._guarding and not settling:
+            causes += self._faults(samples, levels, alternating, block_s, motor)
+        self.violation = next(filter(None, causes), None)
+        # Last, so that a start that waits for the sensors sees the violation.
+        self.settling = settling or any(each.powering_up for each in self._inputs.values())
+        return self.violation
+
+    def _unplugged(self, block_s: float, motor: MotorState) -> str | None:
+        names, limit_s = [], self._limits.persistence.sensor_s if motor.turning else 0.0
+        for row, each in self._inputs.items():
+            if self._persistence.lasts((row, "open"), each.is_open, block_s, limit_s):
+                names.append(self.info.channels[row].name)
+        return f"sensor fault on {', '.join(names)}: {OPEN}" if names else None
+
+    def _faults(
+        self,
+        samples: Samples,
+        levels: list[float],
+        alternating: list[float],
+        block_s: float,
+        motor: MotorState,
+    ) -> list[str | None]:
         causes = []
         for sensor, rows, selector in self._alike:
             faults = sensor_faults(
                 samples[selector], sensor, self.info.sample_rate_hz, motor.turning
             )
             for row, fault in zip(rows, faults, strict=True):
+                if row in self._inputs and self._inputs[row].is_open:
+                    continue  # its step is not vibration
                 channel = self.info.channels[row]
                 causes.append(self._rms_fault(channel, levels[row], block_s, motor))
                 causes.append(self._peak_fault(channel, samples[row]))
@@ -79,8 +110,7 @@ class SensorInterlocks:
                 limit_s = self._limits.persistence.sensor_s
                 if self._persistence.lasts((row, "sensor"), bool(fault), block_s, limit_s):
                     causes.append(f"sensor fault on {channel.name}: {fault}")
-        self.violation = next(filter(None, causes), None)
-        return self.violation
+        return causes
 
     def _smooth(self, levels: list[float], block_s: float) -> None:
         weight, smoothed = min(block_s / SMOOTHING_S, 1.0), {}

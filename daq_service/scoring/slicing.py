@@ -158,6 +158,7 @@ class Slicer:
             repeat=seen[0].repeat if in_step else None,
             specimen=seen[0].specimen,
             recorded=in_step,
+            powering_up=any(c.powering_up for c in seen),
         )
         since_ns = round((start - first.first_sample) * 1e9 / self._rate_hz)
         return WindowContext(start, first.time_ns + since_ns, conditions, track)

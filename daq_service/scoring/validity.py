@@ -11,6 +11,7 @@ from rigwatch_models.signal.sensor_checks import sensor_faults
 
 STOPPED = Result("stopped")
 SETTLING = Result("settling")
+POWERING_UP = Result("settling", detail="the sensors' power-up")
 
 
 def rejections(
@@ -26,7 +27,9 @@ def rejections(
     ]
     found: list[Result | None] = []
     for conditions, *causes in zip(seen, *faults, strict=True):
-        if cause := next(filter(None, causes), None):
+        if conditions.powering_up:  # an IEPE sensor's bias step clips the input
+            found.append(POWERING_UP)
+        elif cause := next(filter(None, causes), None):
             found.append(Result("sensor_fault", detail=str(cause)))
         elif conditions.stopped:
             found.append(STOPPED)

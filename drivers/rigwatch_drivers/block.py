@@ -47,6 +47,7 @@ class Conditions:
     specimen: str | None = None
     recorded: bool = False  # inside a step's `record_s`: the part that training may use
     keep: bool = True  # False where a step's `keep` deletes the samples once they are scored
+    powering_up: bool = False  # within the source's `settle_s`, so the samples show nothing yet
 
 
 @dataclass(frozen=True, slots=True)
