@@ -117,6 +117,8 @@ class Dispatcher:
                 while self._catch_up_count < self.from_disk.maxsize and not self.from_disk.empty():
                     self._submit([self.from_disk.get()])
                 self.workers.exchange()
+                if not self._replaying:
+                    self._abandon_overdue()
                 self._deliver(check_alarms)
                 self.looped_monotonic = time.monotonic()
 
@@ -186,30 +188,36 @@ class Dispatcher:
 
     def _deliver(self, check_alarms: AlarmCheck | None) -> None:
         """Each task's rows leave in order, because alarms count how long a state has lasted."""
-        now, abandoned = time.monotonic(), False
         for key, ordered in list(self._in_order.items()):
-            while ordered:
-                since, pending = ordered[0]
-                if pending.complete:
-                    scored = pending.scored()
-                    if pending.live:
-                        self.recent.add_rows(scored.rows)
-                    if check_alarms:
-                        # A replay's rows come in order, so none is late even if its run has closed.
-                        run = pending.owner.run if self._replaying else self.live and self.live.run
-                        check_alarms(scored.rows, run.run_id if run else None)
-                    self._database_writer.deliver(scored)
-                elif (
-                    pending.live
-                    and not self._replaying
-                    and (now - since > LIVE_PATIENCE_S or self._live_bytes > LIVE_BYTES)
-                ):
-                    pending.abandoned = abandoned = True
-                    self._backlog.give_back(pending.span)
-                else:
-                    break
-                self._count(ordered.popleft()[1], -1)
+            while ordered and (ordered[0][1].complete or ordered[0][1].abandoned):
+                _, pending = ordered.popleft()
+                if pending.abandoned:
+                    continue
+                scored = pending.scored()
+                if pending.live:
+                    self.recent.add_rows(scored.rows)
+                if check_alarms:
+                    # A replay's rows come in order, so none is late even if its run has closed.
+                    run = pending.owner.run if self._replaying else self.live and self.live.run
+                    check_alarms(scored.rows, run.run_id if run else None)
+                self._database_writer.deliver(scored)
+                self._count(pending, -1)
             if not ordered:
                 del self._in_order[key]
+
+    def _abandon_overdue(self) -> None:
+        """A batch that the workers have begun may go on. Otherwise, under load, none would end."""
+        now, abandoned = time.monotonic(), False
+        for (_, live), ordered in self._in_order.items():
+            for since, pending in ordered if live else ():
+                served = pending.served_monotonic
+                full = self._live_bytes > LIVE_BYTES
+                if served is None and not full and now - since <= LIVE_PATIENCE_S:
+                    break
+                overdue = served is None or now - served > LIVE_PATIENCE_S
+                if overdue and not (pending.complete or pending.abandoned):
+                    pending.abandoned = abandoned = True
+                    self._backlog.give_back(pending.span)
+                    self._count(pending, -1)
         if abandoned:
             self.workers.drop_abandoned()

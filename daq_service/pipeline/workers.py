@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from daq_service.pipeline.backlog import TaskBacklog, TaskSpan
+from daq_service.pipeline.fair_queue import FairQueue
 from daq_service.processes.children import Child
 from daq_service.processes.sockets import Endpoint, Socket, offer, samples_frame, waiting
 from daq_service.scoring.jobs import Job
@@ -19,6 +20,7 @@ log = logging.getLogger(__name__)
 
 JOB_BYTES = 1 << 21  # no job keeps a live window waiting for long
 JOB_TIMEOUT_S = 30.0
+MOST_CHARGED_S = 1.0  # a monitor must not lose many turns because a worker was frozen
 MAX_CRASHES = 3
 RESPAWN_AFTER_S = 1.0  # for a worker that died before it was ready
 CRASHED = Result("error", detail=f"this window crashed a worker {MAX_CRASHES} times")
@@ -34,6 +36,7 @@ class PendingBatch:
     read_monotonic: float | None = None  # when its newest block was read
     results: dict[int, Result] = field(default_factory=dict)
     abandoned: bool = False
+    served_monotonic: float | None = None  # when a worker last took a part of it
 
     @property
     def complete(self) -> bool:
@@ -72,6 +75,7 @@ class _Worker:
     ready: bool = False
     part: _BatchSlice | None = None
     waited_s: float = 0.0
+    began_monotonic: float = 0.0
 
 
 class Workers:
@@ -81,8 +85,8 @@ class Workers:
         self._size = size
         self._workers: dict[bytes, _Worker] = {}
         self._numbers = count()
-        # In order of urgency: live windows, then those of slow monitors, then catch-up.
-        self._queues: tuple[deque[_BatchSlice], ...] = (deque(), deque(), deque())
+        self._live: FairQueue[_BatchSlice] = FairQueue()
+        self._catch_up: deque[_BatchSlice] = deque()  # served when no live window waits
         self._checked_monotonic = time.monotonic()
         self.pids: tuple[int, ...] = ()
         self.ready = 0
@@ -92,7 +96,11 @@ class Workers:
         samples = pending.batch.samples
         step = max(1, JOB_BYTES * len(samples) // max(1, samples.nbytes))
         for low in range(0, len(samples), step):
-            self._queue(pending).append(_BatchSlice(pending, low, min(low + step, len(samples))))
+            part = _BatchSlice(pending, low, min(low + step, len(samples)))
+            if pending.live:
+                self._live.add(pending.owner, part)
+            else:
+                self._catch_up.append(part)
 
     def exchange(self) -> None:
         """Receive the answers, replace dead workers, and give each idle worker a job."""
@@ -101,6 +109,9 @@ class Workers:
                 if part := worker.part:
                     results = RESULTS.validate_json(answer.bytes)
                     part.pending.results.update(enumerate(results, part.low))
+                    if part.pending.live:
+                        used_s = time.monotonic() - worker.began_monotonic
+                        self._live.charge(part.pending.owner, min(used_s, MOST_CHARGED_S))
                 worker.ready, worker.part = True, None
         self._check_health()
         self.ready = sum(worker.ready for worker in self._workers.values())
@@ -110,30 +121,18 @@ class Workers:
                 job = JOBS.dump_json(Job.of(batch, part.low, part.high))
                 offer(self._socket, [name, job, samples_frame(batch.samples[part.low : part.high])])
                 worker.part, worker.waited_s = part, 0.0
+                worker.began_monotonic = part.pending.served_monotonic = time.monotonic()
 
     def close(self) -> None:
         for worker in self._workers.values():
             worker.child.kill()
 
     def drop_abandoned(self) -> None:
-        for queue in self._queues:
-            wanted = [part for part in queue if not part.pending.abandoned]
-            queue.clear()
-            queue.extend(wanted)
-
-    def _queue(self, pending: PendingBatch) -> deque[_BatchSlice]:
-        quick, slow, catch_up = self._queues
-        if not pending.live:
-            return catch_up
-        return slow if pending.batch.task.monitor_spec.traits.slow else quick
+        self._live.keep_only(lambda part: not part.pending.abandoned)
+        self._catch_up = deque(part for part in self._catch_up if not part.pending.abandoned)
 
     def _next_part(self) -> _BatchSlice | None:
-        """Of several workers, one starts on the slow jobs while the others do the quick ones."""
-        quick, slow, catch_up = self._queues
-        busy = [worker.part.pending for worker in self._workers.values() if worker.part]
-        spare = self.ready > 1 and all(self._queue(pending) is not slow for pending in busy)
-        order = (slow, quick, catch_up) if spare else self._queues
-        return next((queue.popleft() for queue in order if queue), None)
+        return self._live.take() or (self._catch_up.popleft() if self._catch_up else None)
 
     def _start_workers(self) -> None:
         while len(self._workers) < self._size:
@@ -160,7 +159,7 @@ class Workers:
 
     def _retry(self, part: _BatchSlice) -> None:
         """Halve it until the window that crashes is alone. Retries wait behind live windows."""
-        pending, retries = part.pending, self._queues[-1]
+        pending, retries = part.pending, self._catch_up
         if part.high - part.low > 1:
             middle = (part.low + part.high) // 2
             retries.appendleft(_BatchSlice(pending, middle, part.high))

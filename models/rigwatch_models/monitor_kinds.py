@@ -30,7 +30,6 @@ class MonitorTraits:
     needs_settled: bool = True  # it is not run on a ramp
     every_channel: bool = False  # it runs on each channel of each source
     judges_parts: bool = False  # it looks for faults of the machine's parts, over whole turns
-    slow: bool = False  # its windows wait behind those of other monitors
 
     @property
     def trained(self) -> bool:
@@ -81,7 +80,6 @@ TRAITS: dict[MonitorKind, MonitorTraits] = {
         plan=_plan_diagnostics,
         needs_settled=False,  # order tracking is meant for ramps
         judges_parts=True,
-        slow=True,
     ),
 }
 
