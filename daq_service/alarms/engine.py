@@ -1,6 +1,7 @@
 """Turns results into alarms. Free of I/O and of clocks: every call returns what is to be done.
 
-There is one alarm for each rule and channel, at the highest level that any monitor has reached.
+Each rule has one alarm for each channel and subject. The subject of a finding is its fault and
+part, and that of a model's output or state is the model. So a raised alarm never hides another.
 
 - Each run is judged from its start. An alarm from the run before stays raised until the new
   run has confirmed it, which raises it again with its actions, or cleared it.
@@ -14,14 +15,22 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 from daq_service.alarms.baselines import Baselines
+from daq_service.alarms.blindness import Blindness, LiveView
 from daq_service.alarms.level_detector import Level, LevelDetector
-from daq_service.alarms.readings import Reading, applies, covers, describe, quantities, read
-from daq_service.alarms.states import RANK, AlarmKey, AlarmStates, Notice, new_alarm_id
+from daq_service.alarms.readings import (
+    Reading,
+    Series,
+    applies,
+    by_subject,
+    covers,
+    describe,
+    quantities,
+    read,
+)
+from daq_service.alarms.states import RANK, AlarmKey, AlarmStates, Notice, new_alarm_id, tag_of
 from daq_service.scoring.results import Row
 from daq_service.settings.alarms import DEFAULT_RULES, STATES, Action, AlarmSettings, Rule
 from rigwatch_models.names import model_name
-
-Series = tuple[str, str]  # channel and model
 
 # An alarm from before a restart or a reload is cleared if nothing has checked it for this long.
 ORPHAN_S = 120.0
@@ -59,6 +68,9 @@ class Alarms:
         self._matched: set[str] = set()
         self._watched: set[AlarmKey] = set()
         self._configured_s: float | None = None
+        self._tags: dict[tuple[str, str], set[str]] = {}  # by rule and channel
+        self._previous_ns: dict[Series, int] = {}
+        self._blindness: dict[str, Blindness] = {}
         return [
             notice
             for key in self.states.held_keys()
@@ -67,11 +79,17 @@ class Alarms:
         ]
 
     def external(
-        self, name: str, text: str | None, time_ns: int, run_id: str, level: Level = "alarm"
+        self,
+        name: str,
+        text: str | None,
+        time_ns: int,
+        run_id: str,
+        level: Level = "alarm",
+        tag: str = "",
     ) -> list[Notice]:
         """A fault found elsewhere, such as a trip. None clears it. Repeating it does nothing."""
         actions: tuple[Action, ...] = ("keep", "notify") if level == "alarm" else ()
-        return self._hold((name, None), level, text, (run_id, time_ns), actions)
+        return self._hold((name, None, tag), level, text, (run_id, time_ns), actions)
 
     def observe(self, rows: Iterable[Row], open_run_id: str | None) -> list[Notice]:
         notices: list[Notice] = []
@@ -82,8 +100,34 @@ class Alarms:
             if series not in self._offered and row.result.status == "ok":
                 self._offered[series] = [k for k, v in quantities(row).items() if v is not None]
             for name, rule, reading in self._readings(row):
-                notices += self._judge((name, row.channel), rule, row, reading, open_run_id)
+                tags = self._known_tags(name, row.channel)
+                for tag, own in by_subject(rule, row, reading, sorted(tags)).items():
+                    tags.add(tag)
+                    self._watched.add(key := (name, row.channel, tag))
+                    notices += self._judge(key, rule, row, own, open_run_id)
+            self._previous_ns[series] = row.time_ns
         return notices
+
+    def check_sight(
+        self, now_s: float, time_ns: int, open_run_id: str, view: LiveView
+    ) -> tuple[list[Notice], str | None]:
+        """Check that the rules that stop the rig can judge. Also returns why it must pause."""
+        notices, pause = [], None
+        for name, rule in self._rules.items():
+            found = None
+            if rule.enabled and rule.must_see:
+                blindness = self._blindness.get(name)
+                if blindness is None or blindness.run_id != open_run_id:
+                    blindness = Blindness(name, rule, open_run_id, self._baselines)
+                    self._blindness[name] = blindness
+                found = blindness.check(now_s, view)
+            level, text = found or ("warning", None)
+            actions = tuple(action for action in rule.actions if action != "stop")
+            key = f"blind {name}", None, ""
+            notices += self._hold(key, level, text, (open_run_id, time_ns), actions)
+            if level == "alarm":
+                pause = text
+        return notices, pause
 
     def tick(
         self, now_s: float, time_ns: int, open_run_id: str, expected: Mapping[Series, float]
@@ -99,12 +143,13 @@ class Alarms:
             if not rule.enabled:
                 continue
             if rule.quantity == "missing":
-                text = self._silence(rule, now_s, expected)
                 (level,) = rule.thresholds
-                notices += self._hold((name, None), level, text, when, rule.actions)
+                held = {key[2]: None for key in self.states.held_keys() if key[:2] == (name, None)}
+                for tag, text in (held | self._silences(rule, now_s, expected)).items():
+                    notices += self._hold((name, None, tag), level, text, when, rule.actions)
             elif expected and expected.keys() <= self._offered.keys():
                 text = self._why_unmatched(name, rule)
-                notices += self._hold((f"rule {name}", None), "warning", text, when, ())
+                notices += self._hold((f"rule {name}", None, ""), "warning", text, when, ())
         if self._configured_s is None:
             self._configured_s = now_s
         if now_s - self._configured_s > ORPHAN_S:
@@ -112,11 +157,22 @@ class Alarms:
                 notices += self.states.clear(key, time_ns, "it is no longer watched")
         return notices
 
+    def _known_tags(self, name: str, channel: str) -> set[str]:
+        if (name, channel) not in self._tags:
+            held = self.states.held_keys()
+            self._tags[name, channel] = {key[2] for key in held if key[:2] == (name, channel)}
+        return self._tags[name, channel]
+
+    def _new_detector(self, rule: Rule, row: Row, reading: Reading) -> LevelDetector:
+        """A fault is first judged when it shows, which may be long after the monitor began."""
+        since_ns = self._previous_ns.get((row.channel, row.model)) if reading.finding else None
+        return LevelDetector(rule, row.run_id, since_ns)
+
     def _readings(self, row: Row) -> list[tuple[str, Rule, Reading]]:
         series = row.channel, row.model
         if series not in self._applying:
             self._applying[series] = [(n, r) for n, r in self._rules.items() if applies(r, row)]
-            self._watched.update((name, row.channel) for name, _ in self._applying[series])
+            self._watched.update((name, row.channel, "") for name, _ in self._applying[series])
         readings, coverage = [], Reading()
         for name, rule in self._applying[series]:
             if rule.quantity == "no_baseline" or (rule.relative and not self._baselines.named):
@@ -142,13 +198,22 @@ class Alarms:
                 return []  # a monitor that never has this quantity must not hold an alarm
             detector = None
             if is_open:
-                detector = detectors[row.model] = LevelDetector(rule, row.run_id)
+                detector = detectors[row.model] = self._new_detector(rule, row, reading)
         actions = [action for action in rule.actions if is_open or action != "stop"]
         overtaken = not is_open and any(other.run_id != row.run_id for other in detectors.values())
         if detector is None or row.first_sample <= detector.last_sample or overtaken:
             return self._judge_late(key, rule, row, reading, actions)
         if not detector.feed(row, reading.value):
             return []
+        # Version 0.1 stored one alarm, without a tag, for all subjects. This one takes its place.
+        replaced = self.states.clear((*key[:2], ""), row.time_ns, "judged again") if key[2] else []
+        return replaced + self._decide(key, rule, row, reading, actions)
+
+    def _decide(
+        self, key: AlarmKey, rule: Rule, row: Row, reading: Reading, actions: list[Action]
+    ) -> list[Notice]:
+        detectors = self._detectors[key]
+        detector = detectors[row.model]
         current = [other for other in detectors.values() if other.run_id == row.run_id]
         certain = next((lv for lv in _LEVELS if any(d.reached(lv) for d in current)), None)
         possible = next(
@@ -175,7 +240,7 @@ class Alarms:
         if len(self._late) > LATE_RUNS_KEPT:
             del self._late[next(iter(self._late))]
         if (key, row.model) not in late.detectors:
-            late.detectors[key, row.model] = LevelDetector(rule, row.run_id)
+            late.detectors[key, row.model] = self._new_detector(rule, row, reading)
         detector = late.detectors[key, row.model]
         if not detector.feed(row, reading.value):
             return []
@@ -209,17 +274,21 @@ class Alarms:
             return []  # only an alarm that stops the rig is raised again in a new run
         return self.states.raise_(key, level, text, when, actions)
 
-    def _silence(self, rule: Rule, now_s: float, expected: Mapping[Series, float]) -> str | None:
-        silent = [
-            f"{model_name(model)} on {channel}"
-            for (channel, model), window_s in expected.items()
-            if now_s - self._heard_s[channel, model] > rule.on_delay_s + window_s
-            and covers(rule, channel, model)
-        ]
-        if not silent:
-            return None
-        more = f" and {len(silent) - _MOST_NAMED} more" if len(silent) > _MOST_NAMED else ""
-        return f"no results for {rule.on_delay_s:g} s from {', '.join(silent[:_MOST_NAMED])}{more}"
+    def _silences(
+        self, rule: Rule, now_s: float, expected: Mapping[Series, float]
+    ) -> dict[str, str]:
+        """A text for each silent monitor, by tag."""
+        silent: dict[str, list[str]] = {}
+        for (channel, model), window_s in expected.items():
+            overdue = now_s - self._heard_s[channel, model] > rule.on_delay_s + window_s
+            if overdue and covers(rule, channel, model):
+                name = model_name(model)
+                silent.setdefault(tag_of(name), []).append(f"{name} on {channel}")
+        return {
+            tag: f"no results for {rule.on_delay_s:g} s from {', '.join(names[:_MOST_NAMED])}"
+            + (f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else "")
+            for tag, names in silent.items()
+        }
 
     def _why_unmatched(self, name: str, rule: Rule) -> str | None:
         """Why a rule can never raise an alarm, as when its quantity is misspelt."""

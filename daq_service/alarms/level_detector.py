@@ -32,10 +32,11 @@ class _Latch:
 class LevelDetector:
     """One rule on one monitor's results for one channel, in one run."""
 
-    def __init__(self, rule: Rule, run_id: str) -> None:
+    def __init__(self, rule: Rule, run_id: str, since_ns: int | None = None) -> None:
+        """`since_ns` is the time of the result before the first one that it is fed."""
         self.run_id = run_id
         self.last_sample = -1
-        self._last_ns: int | None = None
+        self._last_ns = since_ns
         self._sign = -1 if rule.below else 1
         self._on_ns, self._off_ns = round(rule.on_delay_s * 1e9), round(rule.off_delay_s * 1e9)
         # An early fault shows in some windows only, so a miss weighs half as much as a hit.

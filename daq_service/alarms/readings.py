@@ -1,13 +1,17 @@
 """The value that a rule reads from a row, and the text of its alarm."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from daq_service.alarms.baselines import Baselines, names_quantity
+from daq_service.alarms.states import tag_of
 from daq_service.scoring.results import Row
 from daq_service.settings.alarms import STATES, Rule
 from rigwatch_models.monitor import Finding
 from rigwatch_models.monitor_kinds import TRAITS
 from rigwatch_models.names import model_name, split_channels
+
+Series = tuple[str, str]  # channel and model
 
 _OF_BUNDLES = ("severity", "anomaly_score", "confidence")
 _STATE_TEXTS = {
@@ -21,6 +25,7 @@ class Reading(NamedTuple):
     value: float | None = None  # what the thresholds apply to; None neither raises nor clears
     quantity: str | None = None  # its full name, if the row has it
     measured: float | None = None  # before it is divided by the baseline
+    finding: Finding | None = None
 
 
 def covers(rule: Rule, channel: str, model: str) -> bool:
@@ -54,8 +59,8 @@ def read(rule: Rule, row: Row, baselines: Baselines) -> Reading:
         )
         return Reading(0.0 if status in cleared_by else None, wanted)
     if wanted == "finding":
-        if found := _strongest(rule, row):
-            return Reading(found.strength, wanted)
+        if found := _findings(rule, row):
+            return Reading(found[0].strength, wanted, finding=found[0])
         return Reading(0.0 if status == "ok" else None, wanted)
     if status == "ok":
         for name, value in quantities(row).items():
@@ -63,6 +68,18 @@ def read(rule: Rule, row: Row, baselines: Baselines) -> Reading:
                 healthy = baselines.level(row, name, rule.below) if rule.relative else 1.0
                 return Reading(None if healthy is None else value / healthy, name, value)
     return Reading()
+
+
+def by_subject(rule: Rule, row: Row, reading: Reading, known: Iterable[str]) -> dict[str, Reading]:
+    """A reading for each alarm that the row bears on, by tag. `known` are the earlier tags."""
+    if rule.quantity == "finding":
+        absent = Reading(0.0 if row.result.status == "ok" else None, rule.quantity)
+        return dict.fromkeys(known, absent) | {
+            tag_of(found.fault, found.part): Reading(found.strength, rule.quantity, finding=found)
+            for found in reversed(_findings(rule, row))
+        }
+    of_model = rule.quantity in (*_OF_BUNDLES, "unfamiliar", "error")
+    return {tag_of(model_name(row.model)) if of_model else "": reading}
 
 
 def describe(rule: Rule, row: Row, reading: Reading, threshold: float) -> str:
@@ -78,7 +95,7 @@ def describe(rule: Rule, row: Row, reading: Reading, threshold: float) -> str:
             f"baseline for it at {point or 'an unknown speed'}"
         )
     if rule.quantity == "finding":
-        if not (found := _strongest(rule, row)):
+        if not (found := reading.finding):
             return f"{row.channel}: the finding has weakened"
         lines = ", ".join(
             f"{line.name} at {line.frequency_hz:.1f} Hz, {line.height_db:.0f} dB"
@@ -94,7 +111,7 @@ def describe(rule: Rule, row: Row, reading: Reading, threshold: float) -> str:
     )
 
 
-def _strongest(rule: Rule, row: Row) -> Finding | None:
+def _findings(rule: Rule, row: Row) -> list[Finding]:
     if row.result.status not in ("ok", "settling"):  # order tracking holds during a ramp
-        return None
-    return next((found for found in row.result.findings if rule.fault in (None, found.fault)), None)
+        return []
+    return [found for found in row.result.findings if rule.fault in (None, found.fault)]

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from daq_service.alarms.baselines import learn_baselines
+from daq_service.alarms.blindness import LiveView
 from daq_service.alarms.engine import Alarms
 from daq_service.alarms.notify import Notifier
 from daq_service.alarms.states import ActiveAlarm, Notice
@@ -21,6 +22,9 @@ from daq_service.store.database import Store
 from daq_service.store.history import History
 
 log = logging.getLogger(__name__)
+
+# By the alarm's name. None means no fault, and each place in a tuple has an alarm of its own.
+Faults = Mapping[str, str | tuple[str | None, ...] | None]
 
 
 class AlarmRunner:
@@ -62,17 +66,24 @@ class AlarmRunner:
         with self._deciding() as notices:
             notices += self._alarms.observe(rows, open_run_id)
 
-    def tick(
-        self, run_id: str, expected: dict[tuple[str, str], float], faults: Mapping[str, str | None]
-    ) -> None:
-        """`expected` is the seconds between results. In `faults`, None means no fault."""
+    def tick(self, run_id: str, expected: dict[tuple[str, str], float], faults: Faults) -> None:
+        """`expected` is the seconds between results."""
         now_ns = time.time_ns()
         with self._deciding() as notices:
             alarms = self._alarms
             notices += alarms.tick(time.monotonic(), now_ns, run_id, expected)
-            for name, text in faults.items():
-                notices += alarms.external(name, text, now_ns, run_id)
+            for name, texts in faults.items():
+                for place, text in enumerate(texts if isinstance(texts, tuple) else (texts,)):
+                    notices += alarms.external(name, text, now_ns, run_id, tag=str(place or ""))
             notices += alarms.external("notify", self._notifier.fault, now_ns, run_id, "warning")
+
+    def check_sight(self, run_id: str, view: LiveView) -> None:
+        """The pause is ordered on every call until the motor stops, so a lost order is repeated."""
+        with self._deciding() as notices:
+            found, pause = self._alarms.check_sight(time.monotonic(), time.time_ns(), run_id, view)
+            notices += found
+        if pause:
+            self._order(Order("pause", f"rigwatch, because {pause}", run_id))
 
     def acknowledge(self, alarm_id: str | None) -> int:
         with self._deciding() as notices:

@@ -5,10 +5,12 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
 from daq_service.alarms.level_detector import Level
-from daq_service.recording.annotations import AlarmChange
+from daq_service.recording.annotations import ALARM_TAG_AT, AlarmChange
 from daq_service.settings.alarms import Action
 
-AlarmKey = tuple[str, str | None]  # rule and channel
+# The rule, the channel, and a tag for what the alarm is about, such as one fault of one part. The
+# tag may be empty. It is stored as the end of the alarm's id.
+AlarmKey = tuple[str, str | None, str]
 
 RANK: dict[Level | None, int] = {None: 0, "warning": 1, "alarm": 2}
 
@@ -31,7 +33,15 @@ class Notice:
 
 
 def new_alarm_id(key: AlarmKey, when: tuple[str, int]) -> str:
-    return hashlib.sha256(repr((key, when)).encode(errors="replace")).hexdigest()[:12]
+    return _digest((key, when))[:ALARM_TAG_AT] + key[2]
+
+
+def tag_of(*subject: str) -> str:
+    return _digest(subject)[:6]
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode(errors="replace")).hexdigest()
 
 
 class AlarmStates:
@@ -85,7 +95,7 @@ class AlarmStates:
         due = set() if held and RANK[held.level] > RANK[level] else set(actions)
         if level != "alarm":
             due.discard("stop")
-        change = AlarmChange(time_ns, alarm_id, run_id, *key, "raised", level, text, value)
+        change = AlarmChange(time_ns, alarm_id, run_id, *key[:2], "raised", level, text, value)
         return [*notices, self._enter(change, due)]
 
     def clear(
@@ -108,7 +118,7 @@ class AlarmStates:
         ]
 
     def _enter(self, change: AlarmChange, actions: Iterable[Action] = ()) -> Notice:
-        key = change.rule, change.channel
+        key = change.rule, change.channel, change.alarm_id[ALARM_TAG_AT:]
         alarm = self._alarms.get(key)
         if alarm and alarm.raised.alarm_id != change.alarm_id:
             alarm = None

@@ -10,11 +10,12 @@ from rich.console import Group
 from rich.text import Text
 
 from daq_service.cli.output import cell, console, printable, say, table
-from daq_service.cli.status_text import headline
+from daq_service.cli.status_text import CANNOT_TELL, headline
 from daq_service.processes.streams import QueuedStream
 from daq_service.scoring.results import Row
 from daq_service.service.service import Service
 from rigwatch_models.monitor_kinds import TRAITS
+from rigwatch_models.names import split_channels
 
 LOG_EVERY_S = 2.0
 COLUMNS = ("channel", "RMS", "status", "label", "severity", "anomaly", "finding")
@@ -29,6 +30,7 @@ def channel_rows(service: Service) -> list[tuple[object, ...]]:
         key=lambda r: (not TRAITS[r.kind].trained, places.get(r.channel, len(places))),
     ):
         by_channel[row.channel].append(row)
+    late = {name for channel, _ in service.status().late for name in split_channels(channel)}
     lines: list[tuple[object, ...]] = []
     for channel, rows in by_channel.items():
         results = [row.result for row in rows]
@@ -37,11 +39,12 @@ def channel_rows(service: Service) -> list[tuple[object, ...]]:
         ]
         levels = [(k, v) for r in results for k, v in r.indicators.items() if k.startswith("rms")]
         unit = levels[0][0].removeprefix("rms").lstrip("_").replace("a", "A") if levels else ""
+        status = next((r.status for r in models if r.status != "ok"), "ok")
         lines.append(
             (
                 channel,
                 f"{levels[0][1]:.3g} {unit}" if levels else None,
-                next((r.status for r in models if r.status != "ok"), "ok"),
+                status if late.isdisjoint(split_channels(channel)) else CANNOT_TELL,
                 next((r.label for r in models if r.label is not None), None),
                 next((f"{r.severity:.3g}" for r in models if r.severity is not None), None),
                 next(

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from daq_service.scoring.results import Row
     from daq_service.service.status import ServiceStatus
 
+CANNOT_TELL = "Cannot tell"
 STALE_S = 10.0
 NOTABLE_BACKLOG_S = 2.0
 
@@ -45,7 +46,7 @@ def describe_status(answer: object, url: str) -> str:
         *_control(live.status),
         *_pipeline(live.status),
         *_alarms(live.status),
-        *_results(live.rows, live.status.time_ns),
+        *_results(live.rows, live.status),
         ("dashboard", f"{url}/  (`rigwatch status --link` unlocks its controls)"),
     ]
     return "\n".join(f"{name:<10} {text}" for name, text in lines)
@@ -99,15 +100,20 @@ def _alarms(status: "ServiceStatus") -> Iterator[tuple[str, str]]:
         yield "alarms", "none"
 
 
-def _results(rows: list["Row"], now_ns: int) -> Iterator[tuple[str, str]]:
+def _results(rows: list["Row"], status: "ServiceStatus") -> Iterator[tuple[str, str]]:
+    late = {(channel, model) for channel, model in status.late}
+    for channel, model in sorted(late):
+        yield "result", f"{channel}, {model_name(model)}: {CANNOT_TELL}, as its results are late"
     for row in sorted(rows, key=lambda row: (row.channel, row.model)):
+        if (row.channel, row.model) in late:
+            continue
         result = row.result
         parts = [f"{found.fault} fault at {found.part}" for found in result.findings]
         if row.kind == "bundle":
             values = {key: getattr(result, key) for key in ("label", "severity", "anomaly_score")}
             parts = [result.status]
             parts += [f"{key} {cell(value)}" for key, value in values.items() if value is not None]
-        if parts and (age_s := (now_ns - row.time_ns) / 1e9) > STALE_S:
+        if parts and (age_s := (status.time_ns - row.time_ns) / 1e9) > STALE_S:
             parts.append(f"{age_s:.0f} s OLD")
         if parts:
             yield "result", f"{row.channel}, {model_name(row.model)}: {', '.join(parts)}"

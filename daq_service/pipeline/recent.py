@@ -1,8 +1,9 @@
 """The newest samples and rows, for the dashboard and the terminal."""
 
 import threading
+import time
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from daq_service.scoring.results import Row
 from rigwatch_drivers.block import Block, Channel, Conditions, Samples, SourceInfo
 
 KEPT_S = 4.0
+GRACE_S = 4.0  # beyond two windows, before a result counts as late
 
 Signal = tuple[SourceInfo, Channel, Samples, Conditions]
 
@@ -19,6 +21,8 @@ class Recent:
         self._lock = threading.Lock()
         self._blocks: dict[str, tuple[SourceInfo, deque[Block]]] = {}
         self._rows: dict[tuple[str, str], Row] = {}
+        self._heard_monotonic: dict[tuple[str, str], float] = {}
+        self._windows_s: Mapping[tuple[str, str], float] = {}
 
     def add_block(self, info: SourceInfo, block: Block) -> None:
         with self._lock:
@@ -31,13 +35,28 @@ class Recent:
             self._blocks[info.name] = info, blocks
 
     def add_rows(self, rows: list[Row]) -> None:
+        now = time.monotonic()
         with self._lock:
             self._rows.update(((row.channel, row.model), row) for row in rows)
+            self._heard_monotonic.update(((row.channel, row.model), now) for row in rows)
 
-    def keep_only(self, keys: Collection[tuple[str, str]]) -> None:
-        """Forget the rows of any other (channel, model)."""
+    def keep_only(self, windows_s: Mapping[tuple[str, str], float]) -> None:
+        """Expect a row of each (channel, model) in every window, and forget any other rows."""
+        now = time.monotonic()
         with self._lock:
-            self._rows = {key: row for key, row in self._rows.items() if key in keys}
+            self._rows = {key: row for key, row in self._rows.items() if key in windows_s}
+            self._heard_monotonic = {key: self._heard_monotonic.get(key, now) for key in windows_s}
+            self._windows_s = windows_s
+
+    def late(self) -> tuple[tuple[str, str], ...]:
+        """Each (channel, model) whose next result is overdue, even if it never had one."""
+        now = time.monotonic()
+        with self._lock:
+            return tuple(
+                key
+                for key, window_s in self._windows_s.items()
+                if now - self._heard_monotonic[key] > GRACE_S + 2 * window_s
+            )
 
     def rows(self) -> list[Row]:
         with self._lock:

@@ -14,6 +14,10 @@ ANNOTATIONS = "annotations.jsonl"
 _LOCK_WAIT_S = 30
 
 
+# From this place on, an alarm's id tells the alarms of one rule and channel apart.
+ALARM_TAG_AT = 12
+
+
 @dataclass(frozen=True, slots=True)
 class AlarmChange:
     """One step in the life of an alarm. The steps of one occurrence share `alarm_id`."""

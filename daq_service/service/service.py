@@ -9,7 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from daq_service.acquisition.protocol import HUNG_S, Launch, Playback, Report
-from daq_service.alarms.runner import AlarmRunner
+from daq_service.alarms.blindness import LiveView, motion_of
+from daq_service.alarms.runner import AlarmRunner, Faults
 from daq_service.client.discovery import SERVICE_FILE, Announcement
 from daq_service.control.messages import Command, Reply, Start
 from daq_service.errors import InputError, OperationError
@@ -176,6 +177,7 @@ class Service:
             disk_free_bytes=self._free_bytes,
             disk_hours_left=spare_bytes / rate / 3600 if rate else None,
             blocks_address=report.blocks_address if report else None,
+            late=self.pipeline.recent.late(),
         )
 
     def _launch(self, link: Endpoint) -> Launch:
@@ -227,15 +229,18 @@ class Service:
                     self._alarms.tick(
                         scoring.run_id, scoring.expected, self._faults(report, scoring)
                     )
+                    motion, late = motion_of(report.control), self.pipeline.recent.late()
+                    view = LiveView(motion, scoring.expected, self.latest(), late)
+                    self._alarms.check_sight(scoring.run_id, view)
                 self.liveness.prove("alarm engine")
 
-    def _faults(self, report: Report, scoring: PipelineStatus) -> dict[str, str | None]:
+    def _faults(self, report: Report, scoring: PipelineStatus) -> Faults:
         control = report.control
         return {
             "acquisition": None,
             "trip": control.cause if control.state == "tripped" else None,
             "rig": "; ".join(control.alarms) or None,
-            "recorder": report.recorder_fault or scoring.folder_fault,
+            "recorder": (report.recorder_fault, scoring.folder_fault),
             "database": scoring.database_fault,
             "listener": scoring.listener_fault,
             **{f"source {source.name}": source.fault for source in report.sources},

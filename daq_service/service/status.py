@@ -34,3 +34,4 @@ class ServiceStatus:
     disk_free_bytes: int
     disk_hours_left: float | None
     blocks_address: str | None  # where scripts can subscribe to the samples
+    late: tuple[tuple[str, str], ...] = ()  # each channel and model whose next result is overdue

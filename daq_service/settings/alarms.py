@@ -40,6 +40,7 @@ class Rule(Section):
     on_delay_s: float = Field(default=5, ge=0)
     off_delay_s: float = Field(default=10, ge=0)
     actions: Annotated[tuple[Action, ...], ONE_OR_MANY] = ("keep", "notify")
+    blind_s: float = Field(default=120, ge=1, allow_inf_nan=False)  # with `stop`; see the manual
     enabled: bool = True
 
     @property
@@ -49,6 +50,11 @@ class Rule(Section):
             return {self.level or "warning": 1.0}
         given: dict[Level, float | None] = {"warning": self.warning, "alarm": self.alarm}
         return {level: value for level, value in given.items() if value is not None}
+
+    @property
+    def must_see(self) -> bool:
+        """Whether the test pauses when this rule has judged nothing for `blind_s`."""
+        return "stop" in self.actions and self.quantity not in ("missing", "no_baseline")
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
@@ -78,6 +84,11 @@ class Rule(Section):
         if "stop" in self.actions and "alarm" not in self.thresholds:
             remedy = "write `level: alarm`" if self.quantity in STATES else "give `alarm`"
             raise ValueError(f"only the alarm level stops the rig, and this has none; {remedy}")
+        if self.blind_s != Rule.model_fields["blind_s"].default and not self.must_see:
+            raise ValueError(
+                "`blind_s` applies to a rule that judges results and has the action `stop`; "
+                "remove it"
+            )
         return self
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, text
 
-from daq_service.recording.annotations import AlarmChange
+from daq_service.recording.annotations import ALARM_TAG_AT, AlarmChange
 from daq_service.store.columns import moment_text
 from daq_service.store.database import Store
 from daq_service.store.quantities import QuantityNames
@@ -118,10 +118,13 @@ class History:
         return self._changes(latest, run_id=run_id, limit=limit)
 
     def open_alarms(self, rig: str) -> list[AlarmChange]:
-        """The changes of the latest alarm of each rule and channel, for `Alarms.restore`."""
+        """The changes of the latest alarm of each rule, channel and tag, for `Alarms.restore`."""
         return self._changes(
-            """alarm_id IN (
-                SELECT FIRST_VALUE(alarm_id) OVER (PARTITION BY rule, channel ORDER BY time_ns DESC)
+            f"""alarm_id IN (
+                SELECT FIRST_VALUE(alarm_id) OVER (
+                    PARTITION BY rule, channel, SUBSTR(alarm_id, {ALARM_TAG_AT + 1})
+                    ORDER BY time_ns DESC
+                )
                 FROM alarm_log WHERE change = 'raised'
                     AND run_id IN (SELECT run_id FROM run_log WHERE rig = :rig AND kind <> 'replay')
             )""",

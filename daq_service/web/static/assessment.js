@@ -3,13 +3,14 @@
 import { capital, channelNames, nameAndUnit, number, plural, quantity } from "./format.js";
 
 const GRACE_S = 4; // beyond a window and its hop, before a result counts as old
-const BUILT_IN_S = { indicators: 2, currents: 10, diagnostics: 30 };
+// The window of the diagnostics depends on the machine, so only the service can call them late.
+const BUILT_IN_S = { indicators: 2, currents: 10, diagnostics: Infinity };
 
 // Worst first. [tone, text]
 const STATUSES = {
   sensor_fault: ["alarm", "Sensor fault"],
   error: ["alarm", "Error"],
-  stale: ["warning", "No recent result"],
+  stale: ["warning", "Cannot tell"],
   unfamiliar: ["warning", "Unfamiliar"],
   stopped: ["neutral", "Stopped"],
   settling: ["neutral", "Settling"],
@@ -21,6 +22,8 @@ const FAULTS = { inner: "inner race", outer: "outer race", rotor: "rotor bar" };
 
 const activeAlarms = (alarms) =>
   alarms.filter((alarm) => !alarm.cleared).map((alarm) => alarm.raised);
+// The other alarms are about rigwatch itself: late results, a blind rule, the disk.
+const isOfMachine = (alarm) => alarm.channel != null || ["trip", "rig"].includes(alarm.rule);
 const highest = (rows, key) =>
   rows.filter((row) => row.result[key] != null).sort((a, b) => b.result[key] - a.result[key])[0];
 
@@ -48,8 +51,9 @@ function canShowHealth({ kind, result, model }, models) {
 
 function assessChannel(name, all, { status, rig }) {
   const isFresh = (row) =>
+    !status.late.some(([channel, model]) => channel === row.channel && model === row.model) &&
     (status.time_ns - row.time_ns) / 1e9 <
-    GRACE_S + (rig.models[row.model]?.every_s ?? BUILT_IN_S[row.kind]);
+      GRACE_S + (rig.models[row.model]?.every_s ?? BUILT_IN_S[row.kind]);
   const rows = all.filter(isFresh);
   // Slow monitors go on saying "ok" or "settling" long after the shaft has changed its state.
   const quickest = all.some((row) => row.kind === "bundle") ? "bundle" : "indicators";
@@ -58,6 +62,8 @@ function assessChannel(name, all, { status, rig }) {
   states.push(
     ...rows.map((row) => row.result.status).filter((each) => STATUSES[each][0] === "alarm"),
   );
+  const late = status.late.some(([channel]) => channelNames(channel).includes(name));
+  if (late) states.push("stale");
   const state = ORDER.find((each) => states.includes(each)) ?? "waiting";
   const signs = [...new Set(rows.flatMap((row) => signsOf(row, rig.models)))];
   const levels = activeAlarms(status.alarms)
@@ -70,7 +76,9 @@ function assessChannel(name, all, { status, rig }) {
       ? ["warning", "Suspect"]
       : STATUSES.ok;
   const [tone, text] =
-    state === "ok" || (level && state === "settling") ? judgement : STATUSES[state];
+    state === "ok" || (level && ["settling", "stale"].includes(state))
+      ? judgement
+      : STATUSES[state];
   const indicators = rows.find((row) => row.kind === "indicators")?.result.indicators ?? {};
   const rms = Object.keys(indicators).find((key) => key.startsWith("rms"));
   const giving = (key) => all.filter((row) => rig.models[row.model]?.quantities.includes(key));
@@ -87,7 +95,10 @@ function assessChannel(name, all, { status, rig }) {
     signs,
     severity,
     anomaly,
-    detail: rows.find((row) => row.result.status === state)?.result.detail,
+    detail:
+      state === "stale"
+        ? "no recent result"
+        : rows.find((row) => row.result.status === state)?.result.detail,
     rms: rms ? quantity(indicators[rms], nameAndUnit(rms)[1]) : "–",
     judged: state === "ok" && rows.some((row) => canShowHealth(row, rig.models)),
     labels: rows.filter((row) => row.result.label).map((row) => `class ${row.result.label}`),
@@ -119,7 +130,7 @@ function describeSigns({ name, signs, severity, anomaly }) {
 
 /** [tone, headline, reason]. Without results, the machine is never called healthy. */
 export function verdictOf(channels, alarms) {
-  const active = activeAlarms(alarms);
+  const active = activeAlarms(alarms).filter(isOfMachine);
   for (const level of ["alarm", "warning"]) {
     const found = active.filter((alarm) => alarm.level === level);
     const more = active.length > 1 ? `, and ${active.length - 1} more` : "";
@@ -135,6 +146,8 @@ export function verdictOf(channels, alarms) {
   if (worst.tone === "alarm" || worst.tone === "warning") {
     return ["warning", "Cannot tell", `${worst.name}: ${worst.detail ?? worst.text.toLowerCase()}`];
   }
+  const blind = activeAlarms(alarms).find((alarm) => alarm.rule.startsWith("blind "));
+  if (blind) return ["warning", "Cannot tell", blind.text];
   const judged = channels.filter((channel) => channel.judged).length;
   if (judged) return ["good", "Healthy", `No sign of damage on ${plural(judged, "channel")}`];
   const reasons = {
