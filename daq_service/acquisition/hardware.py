@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from daq_service.processes.locks import RigHeldError, hold_rig
 from daq_service.settings.rig import Rig
+from daq_service.settings.simulated_machine import drivetrain_of, simulation_of
 from rigwatch_drivers.devices import BuildContext, Checkup, NamedDevices
 from rigwatch_drivers.protocols import Drive, Load, Source
 from rigwatch_simulators.rig import SimulatedRig
@@ -22,7 +23,8 @@ class Hardware:
 
 
 def build_hardware(rig: Rig, at_rest: Callable[[], bool] = lambda: False) -> Hardware:
-    context = BuildContext(at_rest, simulator := SimulatedRig(rig.simulation))
+    simulator = SimulatedRig(simulation_of(rig), drivetrain=drivetrain_of(rig.machine))
+    context = BuildContext(at_rest, simulator)
     drive = rig.drive.build(context) if rig.drive else None
     load = rig.load.build(context) if rig.load else None
     sources = {name: source.build(name, context) for name, source in rig.sources.items()}

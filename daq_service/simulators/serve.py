@@ -10,6 +10,7 @@ from pathlib import Path
 
 from daq_service.errors import InputError
 from daq_service.settings.rig import Rig
+from daq_service.settings.simulated_machine import drivetrain_of, simulation_of
 from daq_service.simulators.served import ServedRig
 from rigwatch_drivers.errors import DeviceSetupError
 from rigwatch_drivers.fc302.settings import Fc302Settings
@@ -80,7 +81,7 @@ class Simulation:
             except ValueError as error:
                 raise InputError(f"--fault {text}: {error}") from None
         self._changes.sort()
-        self._plant = Plant(rig.simulation)
+        self._plant = Plant(simulation_of(rig), drivetrain=drivetrain_of(rig.machine))
         self._served = ServedRig(self._plant)
         self._ending = False
         self.commands: queue.SimpleQueue[str] = queue.SimpleQueue()  # lines such as "quit"

@@ -54,6 +54,10 @@ class DeviceSettings(Section):
         """What to lock, in words. Two rigs that name the same resource cannot run together."""
         return [f"the {self.driver} device"] if self.is_real else []
 
+    def unused_key(self, key: str) -> str | None:
+        """Why a key that the rig file gives would do nothing, with the remedy. None if it acts."""
+        return None
+
     def probe(self, name: str, checkup: Checkup, devices: NamedDevices) -> None:
         """Add what `doctor` can learn without changing the device.
 
@@ -80,9 +84,13 @@ class SourceSettings(DeviceSettings):
         """Whether its library can stay broken until the acquisition process is restarted."""
         return self.is_real
 
+    def unused_channel_key(self, key: str) -> str | None:
+        """As `unused_key`, for a key of one of its channels."""
+        return None
+
     def expected_info(self, name: str) -> SourceInfo | None:
         """What `open` is likely to return, so that models can be checked without the device."""
-        channels = tuple(c.describe(key, range_v=10) for key, c in self.channels.items())
+        channels = tuple(c.describe(key, c.expected_range_v) for key, c in self.channels.items())
         return SourceInfo(name, self.sample_rate_hz, channels, self.is_simulated)
 
 

@@ -2,7 +2,7 @@
 
 import ipaddress
 import re
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Annotated, Self
 
 from pydantic import (
@@ -54,9 +54,15 @@ def _checked_address(address: str) -> str:
     return address
 
 
-def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
-    folder: Path = (info.context or {}).get("folder", Path())
+def beside(folder: Path, path: Path) -> Path:
+    """A relative path may have backslashes on any system, since files move between computers."""
+    if not (written := PureWindowsPath(path)).anchor:
+        path = Path(written.as_posix())
     return folder / path.expanduser()
+
+
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    return beside((info.context or {}).get("folder", Path()), path)
 
 
 Address = Annotated[str, AfterValidator(_checked_address)]
@@ -78,14 +84,26 @@ class ChannelSettings(Section):
 
     @model_validator(mode="after")
     def _keys_suit_the_type(self) -> Self:
-        for owner, traits in CHANNEL_TYPES.items():
-            for key in (key for key in traits.keys if key not in self.traits.keys):
-                if getattr(self, key) != ChannelSettings.model_fields[key].default:
-                    raise ValueError(
-                        f"{key} belongs to a channel of type {owner}, not {self.type}; "
-                        "remove it or change the type"
-                    )
+        """Such a key with its default value is refused only before a run."""
+        for key, field in ChannelSettings.model_fields.items():
+            if getattr(self, key) != field.default and (cause := self.key_of_other_type(key)):
+                raise ValueError(cause)
         return self
+
+    def key_of_other_type(self, key: str) -> str | None:
+        """Why a channel of this type does not take that key, if it does not."""
+        for owner, traits in CHANNEL_TYPES.items():
+            if key in traits.keys and key not in self.traits.keys:
+                return (
+                    f"{key} belongs to a channel of type {owner}, not {self.type}; "
+                    "remove it or change the type"
+                )
+        return None
+
+    @property
+    def expected_range_v(self) -> float:
+        """Before the device has been asked. An IEPE input is taken for the NI 9234's."""
+        return self.range_v or (5 if self.is_iepe else 10)
 
     def describe(self, name: str, range_v: float) -> Channel:
         pulses = self.pulses_per_rev if self.traits.is_pulse_train else None

@@ -1,4 +1,4 @@
-"""The simulated machine's motion: an induction motor, a one-stage gearbox and a brake."""
+"""The simulated machine's motion: an induction motor, a gearbox and a brake."""
 
 import threading
 from collections.abc import Callable
@@ -7,13 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from rigwatch_simulators.clock import Clock, WallClock
+from rigwatch_simulators.drivetrain import STANDARD, Drivetrain
 from rigwatch_simulators.faults import FaultValue, fault_value
 from rigwatch_simulators.settings import DamageKind, SimulationSettings
 from rigwatch_simulators.timeline import Floats, Timeline
-
-POLE_PAIRS = 2
-PINION_TEETH = 30
-GEAR_TEETH = 45
 
 _COAST_HZ_PER_S = 10.0
 _JAM_HZ_PER_S = 100.0
@@ -49,7 +46,13 @@ class Plant:
     Until a drive takes it over, the shaft turns at the simulation's fixed speed.
     """
 
-    def __init__(self, simulation: SimulationSettings, clock: Clock | None = None) -> None:
+    def __init__(
+        self,
+        simulation: SimulationSettings,
+        clock: Clock | None = None,
+        drivetrain: Drivetrain = STANDARD,
+    ) -> None:
+        self.drivetrain = drivetrain
         self.simulation = simulation
         self.clock = clock or WallClock()
         self.lock = threading.RLock()
@@ -144,7 +147,7 @@ class Plant:
             return PlantState(
                 shaft_hz=self._shaft_hz.values(times_s),
                 shaft_turns=self._shaft_hz.integrals(times_s),
-                supply_turns=POLE_PAIRS * self._field_hz.integrals(times_s),
+                supply_turns=self.drivetrain.pole_pairs * self._field_hz.integrals(times_s),
                 load=load,
                 amps=motor_amps(load) * self._excitation.values(times_s),
                 shake=self._shake.values(times_s),

@@ -5,6 +5,7 @@ import math
 from rigwatch_drivers.fc302.settings import Fc302Settings, ModbusDriveSettings
 from rigwatch_drivers.protocols import Drive, Load, Source
 from rigwatch_simulators.clock import Clock
+from rigwatch_simulators.drivetrain import STANDARD, Drivetrain
 from rigwatch_simulators.fc302.server import Fc302Server
 from rigwatch_simulators.plant import Plant
 from rigwatch_simulators.settings import (
@@ -15,24 +16,37 @@ from rigwatch_simulators.settings import (
 )
 from rigwatch_simulators.source import SimulatedLoad, SimulatedSource
 
-_SYNCHRONOUS_RPM = 1800
+_RATED_HZ = 60
+_RATED_SLIP = 0.047
+
+
+def _synchronous_rpm(plant: Plant) -> float:
+    return 60 * _RATED_HZ / plant.drivetrain.pole_pairs
 
 
 def commissioned_drive(plant: Plant, settings: ModbusDriveSettings) -> Fc302Server:
-    """A drive that is set up for the rig file's top speed, and not yet listening."""
+    """A drive that is set up for the rig file's motor and top speed, and not yet listening."""
     server = Fc302Server(plant, settings.address)
     memory = server.inverter.memory
     top_rpm = math.ceil(settings.max_speed_rpm)
     memory.set("3-03", 1000 * top_rpm)
     memory.set("4-13", max(top_rpm, memory[413]))
+    # The rated speed must stay above the synchronous speed of a motor with two more poles.
+    slip = min(_RATED_SLIP, 0.5 / (plant.drivetrain.pole_pairs + 1))
+    memory.set("1-25", round(_synchronous_rpm(plant) * (1 - slip)))
     return server
 
 
 class SimulatedRig:
     """Ask for the drive before opening a source: with no drive, the shaft is already turning."""
 
-    def __init__(self, simulation: SimulationSettings, clock: Clock | None = None) -> None:
-        self.plant = Plant(simulation, clock)
+    def __init__(
+        self,
+        simulation: SimulationSettings,
+        clock: Clock | None = None,
+        drivetrain: Drivetrain = STANDARD,
+    ) -> None:
+        self.plant = Plant(simulation, clock, drivetrain)
         self.server: Fc302Server | None = None
 
     def source(self, name: str, settings: SimulatorSettings) -> Source:
@@ -49,7 +63,7 @@ class SimulatedRig:
         memory = self.server.inverter.memory
         memory.set("8-03", 20)  # a long timeout, since it pauses whenever this process does
         for ramp in ("3-41", "3-42"):
-            memory.set(ramp, round(100 * _SYNCHRONOUS_RPM / settings.ramp_rpm_per_s))
+            memory.set(ramp, round(100 * _synchronous_rpm(self.plant) / settings.ramp_rpm_per_s))
         return Fc302Drive(
             Fc302Settings(
                 driver="fc302",

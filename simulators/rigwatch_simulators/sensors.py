@@ -8,6 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from rigwatch_drivers.block import Channel, Samples
+from rigwatch_simulators.drivetrain import Drivetrain
 from rigwatch_simulators.plant import Plant, PlantState
 from rigwatch_simulators.vibration import (
     MODE_DAMPING,
@@ -65,7 +66,7 @@ class Sensors:
         self._channels = channels
         self._counters = counters  # the channels that carry their sample number
         seed = plant.simulation.seed
-        self._vibration = Vibration(rate_hz, seed)
+        self._vibration = Vibration(rate_hz, seed, plant.drivetrain)
         random = np.random.default_rng([seed, zlib.crc32(name.encode())])
         self._offsets = random.integers(0, _LOOP_LENGTHS, (len(channels), 2)).tolist()
         self._loops = {coloured: _noise_loops(rate_hz, coloured) for coloured in (False, True)}
@@ -87,7 +88,7 @@ class Sensors:
             rumble = _MACHINE_NOISE_G * forcing(motion)[-count:] + _SENSOR_NOISE["accelerometer"]
             rumble = rumble.astype(np.float32)
         if "current" in kinds:
-            phases = _phase_currents(motion)[:, -count:]
+            phases = _phase_currents(motion, self._plant.drivetrain)[:, -count:]
         seen: Counter[str] = Counter()
         for row, channel, offsets in zip(samples, self._channels, self._offsets, strict=True):
             place = seen[channel.kind]
@@ -126,9 +127,10 @@ class Sensors:
             np.clip(row, -channel.full_scale, channel.full_scale, out=row)
 
 
-def _phase_currents(motion: PlantState) -> Samples:
+def _phase_currents(motion: PlantState, drivetrain: Drivetrain) -> Samples:
     """(3, n) amperes. Torque ripple from the shaft and a broken tooth shows as sidebands."""
-    ripple = 1 + 0.002 * np.sin(radians(motion.shaft_turns)) + 0.05 * tooth_in_mesh(motion)
+    passing = tooth_in_mesh(motion, drivetrain)
+    ripple = 1 + 0.002 * np.sin(radians(motion.shaft_turns)) + 0.05 * passing
     peak = (np.sqrt(2) * motion.amps).astype(np.float32) * ripple
     angle = radians(motion.supply_turns) - np.arange(3, dtype=np.float32)[:, None] * (2 * np.pi / 3)
     wave = np.cos(angle) + 0.015 * np.cos(5 * angle) + 0.008 * np.cos(7 * angle)

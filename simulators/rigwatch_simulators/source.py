@@ -16,7 +16,7 @@ class SimulatedSource:
         self._plant = plant
         self._settings = settings
         channels = tuple(
-            channel.describe(key, channel.range_v or (5 if channel.is_iepe else 10))
+            channel.describe(key, channel.expected_range_v)
             for key, channel in settings.channels.items()
         )
         counters = {key for key, channel in settings.channels.items() if channel.counter}

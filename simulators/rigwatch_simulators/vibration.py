@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rigwatch_drivers.block import Samples
-from rigwatch_simulators.plant import GEAR_TEETH, PINION_TEETH, PlantState
+from rigwatch_simulators.drivetrain import Drivetrain
+from rigwatch_simulators.plant import PlantState
 from rigwatch_simulators.settings import DamageKind
 from rigwatch_simulators.timeline import Floats
 
@@ -16,25 +17,13 @@ MODE_DAMPING = np.array([0.05, 0.035, 0.03, 0.03, 0.025])
 _RING_S = 0.02
 
 # Amplitudes in g at 900 rpm and a third of full load.
-_SHAFT_TONES = ((1.0, 0.005), (2.0, 0.004), (PINION_TEETH / GEAR_TEETH, 0.002))  # order, g
+_MOTOR_TONES = ((1.0, 0.005), (2.0, 0.004))  # order, g
+_OTHER_SHAFT_G = 0.002
 _MESH_G = (0.30, 0.22, 0.16, 0.10, 0.06)
 _MESH_GROWTH = (0.1, 0.7, 1.2, 1.8, 2.4)  # a missing tooth distorts the mesh: harmonics rise
 _TOOTH_G = 3.0
 _BEARING_G = 2.2
 _BEARING_MODES = np.array([0.1, 0.7, 1.0, 0.5, 0.2])
-
-# A 6205 on the motor shaft: 9 balls of 7.94 mm on a 39.04 mm pitch circle.
-_BALLS, _RATIO = 9, 7.94 / 39.04
-_CAGE_SLIP = 0.002
-_CAGE = (1 - _RATIO) / 2 * (1 - _CAGE_SLIP)
-_SPIN = (1 - _RATIO**2) / (2 * _RATIO) * (1 - _CAGE_SLIP)
-# Impacts a turn, and the order at which the defect passes through the load zone.
-BEARING_ORDERS: dict[DamageKind, tuple[float, float]] = {
-    "outer": (_BALLS * _CAGE, 0.0),
-    "inner": (_BALLS * (1 - _CAGE), 1.0),
-    "ball": (2 * _SPIN, _CAGE),
-    "cage": (_CAGE, 0.0),
-}
 
 
 def radians(turns: Floats) -> Samples:
@@ -48,9 +37,9 @@ def forcing(motion: PlantState) -> Floats:
     return speed * (0.5 + 0.5 * speed) * (0.8 + 0.6 * motion.load) * motion.shake
 
 
-def tooth_in_mesh(motion: PlantState) -> Samples:
-    """Rises to the tooth damage once a turn, as the broken tooth passes."""
-    nearness = (1 + np.cos(radians(motion.shaft_turns))) / 2
+def tooth_in_mesh(motion: PlantState, drivetrain: Drivetrain) -> Samples:
+    """Rises to the tooth damage once a turn of its gear, as the broken tooth passes."""
+    nearness = (1 + np.cos(radians(drivetrain.damaged_gear_ratio * motion.shaft_turns))) / 2
     severity = motion.damage.get("tooth", 0.0)
     return np.asarray(severity * np.square(np.square(np.square(nearness))), np.float32)
 
@@ -58,14 +47,19 @@ def tooth_in_mesh(motion: PlantState) -> Samples:
 class Vibration:
     """What accelerometers at four places on the case would feel, without their noise."""
 
-    def __init__(self, rate_hz: float, seed: int) -> None:
+    def __init__(self, rate_hz: float, seed: int, drivetrain: Drivetrain) -> None:
+        self._drivetrain = drivetrain
+        others = [(ratio, _OTHER_SHAFT_G) for ratio in drivetrain.shaft_ratios]
+        self._shaft_tones = [*_MOTOR_TONES, *others]
         self._rate_hz = rate_hz
         self.memory = max(round(_RING_S * rate_hz), 1)  # samples that an impact rings for
         angles = 2 * np.pi * MODES_HZ[:, None] * np.arange(self.memory) / rate_hz
         rings = np.exp(-MODE_DAMPING[:, None] * angles) * np.sin(angles)
         self._rings = (rings * (ALIAS_FREE * rate_hz > MODES_HZ)[:, None]).astype(np.float32)
         self._chance = np.random.default_rng([seed, 1]).standard_normal((2, 8191)).clip(-3, 3)
-        self._paths = _transmission_paths()
+        self._paths = _transmission_paths(
+            len(self._shaft_tones) + len(_MESH_G) * len(drivetrain.meshes)
+        )
 
     def render(self, motion: PlantState) -> Samples:
         """(MOUNTINGS, n), of which the first `memory` samples lack earlier impacts."""
@@ -81,23 +75,28 @@ class Vibration:
 
     def _tones(self, motion: PlantState, force: Samples) -> list[Samples]:
         """The sine and the cosine of each tone."""
-        tones = [(g * force, radians(order * motion.shaft_turns)) for order, g in _SHAFT_TONES]
-        passing = tooth_in_mesh(motion)
-        severity = np.asarray(motion.damage.get("tooth", 0.0), np.float32)
-        # Run-out gives even a healthy gear faint sidebands.
-        runout = 0.02 * np.sin(tones[0][1]) + 0.012 * np.sin(tones[2][1])
-        envelope = force * (1 + runout + 1.2 * passing)
-        mesh = radians(PINION_TEETH * motion.shaft_turns) + 0.5 * passing
-        highest = ALIAS_FREE * self._rate_hz / PINION_TEETH
-        for harmonic, (g, growth) in enumerate(zip(_MESH_G, _MESH_GROWTH, strict=True), 1):
-            heard = motion.shaft_hz < highest / harmonic
-            tones.append((g * (1 + growth * severity) * envelope * heard, harmonic * mesh))
+        turns, train = motion.shaft_turns, self._drivetrain
+        tones = [(g * force, radians(order * turns)) for order, g in self._shaft_tones]
+        for mesh in train.meshes:
+            damaged = train.is_damaged(mesh)
+            passing = tooth_in_mesh(motion, train) * damaged
+            severity = np.asarray(motion.damage.get("tooth", 0.0), np.float32) * damaged
+            # Run-out gives even a healthy gear faint sidebands.
+            runout = 0.02 * np.sin(radians(mesh.driver_ratio * turns))
+            runout += 0.012 * np.sin(radians(mesh.driven_ratio * turns))
+            envelope = force * (1 + runout + 1.2 * passing)
+            phase = radians(mesh.order * turns) + 0.5 * passing
+            highest = ALIAS_FREE * self._rate_hz / mesh.order
+            for harmonic, (g, growth) in enumerate(zip(_MESH_G, _MESH_GROWTH, strict=True), 1):
+                heard = motion.shaft_hz < highest / harmonic
+                tones.append((g * (1 + growth * severity) * envelope * heard, harmonic * phase))
         return [level * wave(phase) for level, phase in tones for wave in (np.sin, np.cos)]
 
     def _strike_tooth(self, modes: Samples, turns: Floats, force: Floats, severity: Floats) -> None:
         # The gap lets the gear run on; the next tooth then takes the load with a second blow.
-        for delay, power in ((0.0, 1), (1 / PINION_TEETH, 2)):
-            numbers, at = self._impacts(turns - delay, 0.0)
+        train = self._drivetrain
+        for delay, power in ((0.0, 1), (1 / train.damaged_gear_teeth, 2)):
+            numbers, at = self._impacts(train.damaged_gear_ratio * turns - delay, 0.0)
             for number, index in zip(numbers, at, strict=True):
                 broken = severity[index]
                 # A harder blow is also a shorter one, and reaches the higher modes.
@@ -110,7 +109,7 @@ class Vibration:
     def _strike_bearing(
         self, modes: Samples, turns: Floats, level: Floats, kind: DamageKind
     ) -> None:
-        order, zone_order = BEARING_ORDERS[kind]
+        order, zone_order = self._drivetrain.bearing.orders(kind)
         numbers, at = self._impacts(order * turns, 0.012)
         in_zone = 0.6 + 0.4 * np.cos(2 * np.pi * zone_order * turns[at])
         strengths = (
@@ -134,10 +133,9 @@ class Vibration:
         modes[:, index : index + self.memory] += strengths[:, None].astype(np.float32) * self._rings
 
 
-def _transmission_paths() -> Samples:
+def _transmission_paths(tones: int) -> Samples:
     """(MOUNTINGS, rows): each mounting's gain and phase. They belong to the case, not the seed."""
     random = np.random.default_rng(3045)
-    tones = len(_SHAFT_TONES) + len(_MESH_G)
     gains = random.uniform(0.93, 1.07, (MOUNTINGS, tones + len(MODES_HZ)))
     paths = gains[:, :tones] * np.exp(2j * np.pi * random.random((MOUNTINGS, tones)))
     return np.hstack([paths.view(np.float64), gains[:, tones:]]).astype(np.float32)

@@ -5,7 +5,7 @@ from collections import deque
 from enum import IntFlag
 
 from rigwatch_simulators.fc302.memory import Memory
-from rigwatch_simulators.plant import POLE_PAIRS, Plant, slip
+from rigwatch_simulators.plant import Plant, slip
 
 _RATED_NM = 8.35
 _OWN_PORT = 1  # the value of 8-02 that selects the port on which requests arrive
@@ -127,17 +127,17 @@ class Inverter:
         return (terminal, bus, terminal and bus, terminal or bus)[self.memory[number] % 4]
 
     def _act(self, time_s: float) -> None:
-        memory = self.memory
+        memory, pole_pairs = self.memory, self.plant.drivetrain.pole_pairs
         if self._coasts:
             self._target_rpm = None
             return self.plant.coast(time_s)
         if self._wants_to_run:
             in_hz = memory[2] == 1
             low, high = (
-                memory[hz] * 6 / POLE_PAIRS if in_hz else memory[rpm]
+                memory[hz] * 6 / pole_pairs if in_hz else memory[rpm]
                 for rpm, hz in ((411, 412), (413, 414))
             )
-            wanted = self.total_reference * (60 / POLE_PAIRS if in_hz else 1)
+            wanted = self.total_reference * (60 / pole_pairs if in_hz else 1)
             runs_away = self._timed_out and memory[804] == 4
             target = high if runs_away else min(max(wanted, low), high)
         elif self._target_rpm is None or "ignore_stop" in self.plant.faults:
@@ -149,7 +149,7 @@ class Inverter:
             if not self.control_word & Control.NO_QUICK_STOP and not target:
                 ramp = 381
             self._target_rpm = target
-            synchronous_rpm = 60 * memory[123] / POLE_PAIRS
+            synchronous_rpm = 60 * memory[123] / pole_pairs
             self.plant.supply(time_s, target, max(synchronous_rpm * 100 / max(memory[ramp], 1), 1))
         return None
 
@@ -190,8 +190,8 @@ class Inverter:
 
     def readout(self, number: int) -> tuple[int, int] | None:
         """The bits and the counts of a parameter of group 16."""
-        plant = self.plant
-        hz = plant.field_rpm / 60 * POLE_PAIRS
+        plant, pole_pairs = self.plant, self.plant.drivetrain.pole_pairs
+        hz = plant.field_rpm / 60 * pole_pairs
         torque_nm = _RATED_NM * (0.1 + 0.9 * plant.load) if hz else 0.0
         if self._target_rpm is not None and self._target_rpm < plant.field_rpm:
             torque_nm = -0.5 * _RATED_NM  # slowing down, the motor generates
@@ -202,7 +202,7 @@ class Inverter:
             1600: (16, self.control_word),
             1601: (32, 1000 * self.total_reference),
             1603: (16, self.status_word),
-            1610: (32, torque_nm * 2 * math.pi * hz / POLE_PAIRS / 10),
+            1610: (32, torque_nm * 2 * math.pi * hz / pole_pairs / 10),
             1612: (16, 10 * self.memory[122] * min(hz / 60, 1)),
             1613: (16, 10 * hz),
             1614: (32, 100 * plant.amps),
