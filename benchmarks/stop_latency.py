@@ -79,7 +79,7 @@ def measure(trials: int, folder: Path, stack: ExitStack) -> list[Latencies | Non
     bench = stack.enter_context(Bench({"chassis": chassis}))
     for ramp in ("3-41", "3-42"):
         bench.set_parameter(ramp, 50)
-    limits = {"vibration_rms_g": 100, "vibration_peak_g": PEAK_G, "current_rms_a": 20}
+    limits = {"vibration_rms_g": 49, "vibration_peak_g": PEAK_G, "current_rms_a": 20}
     rig = {"name": "latency", **bench.sections, "limits": limits, "web": {"port": 0}}
     (folder / "rig.yaml").write_text(json.dumps(rig))
 

@@ -1,9 +1,8 @@
 """The commands that run the system: demo, serve, run, catch-up and replay."""
 
 import sys
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,6 +17,7 @@ from daq_service.operations.locating import RunLocator
 if TYPE_CHECKING:
     from daq_service.operations.running import ScheduleResult
     from daq_service.service.interface import UserInterface
+    from daq_service.service.service import Service
 
 app = options.Commands()
 
@@ -28,7 +28,8 @@ Port = Annotated[
 MAX_PACE = 1e6
 
 
-def _terminal(port: int | None = None) -> "UserInterface":
+def _terminal(port: int | None = None, *, any_port: bool = False) -> "UserInterface":
+    """With `any_port`, a free port is used unless `port` or the rig file gives one."""
     from daq_service.cli.keyboard import Keyboard
     from daq_service.cli.live_table import live_view
     from daq_service.processes.children import start_logging
@@ -37,7 +38,11 @@ def _terminal(port: int | None = None) -> "UserInterface":
 
     start_logging()
     ask, typed = Keyboard().ask, sys.stdin is not None and sys.stdin.isatty()
-    web = partial(serve_web, port=port, tell=say)
+
+    def web(service: "Service") -> AbstractContextManager[None]:
+        unstated = port is None and "port" not in service.rig.web.model_fields_set
+        return serve_web(service, 0 if any_port and unstated else port, say)
+
     return UserInterface(say, progress, ask, typed, live_view, web, catch_signals=True)
 
 
@@ -94,12 +99,13 @@ def run(
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on from the step at which it was interrupted.")
     ] = False,
-    port: Port = 0,
+    port: Port = None,
 ) -> None:
     """Run one schedule in the foreground. Exits 0 only if it was completed."""
     from daq_service.operations.running import run_schedule
 
-    given, terminal = (rig_file, schedule, data, specimen, label, severity), _terminal(port)
+    given = rig_file, schedule, data, specimen, label, severity
+    terminal = _terminal(port, any_port=True)
     result = run_schedule(*given, confirmed=yes, reset=reset, resume=resume, interface=terminal)
     _print_result(result)
 

@@ -79,6 +79,8 @@ class Bounds:
             return "the step has no speed; give speed_rpm, or 0 for a rest"
         if self.load != "brake" and step.shape and step.shape.load_percent:
             return "a load that is set by hand cannot vary within a step; give one load_percent"
+        if step.square and step.recorded_s <= step.square.period_s / 2:
+            return "the step ends before the wave's second value; shorten period_s"
         if step.steady and step.steady.channel not in (None, *self.channels):
             known = ", ".join(self.channels)
             return f"the rig has no channel {step.steady.channel}; its channels are: {known}"

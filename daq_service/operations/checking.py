@@ -1,12 +1,14 @@
 """Checks a rig file and a schedule, without any hardware."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from daq_service.alarms.rule_check import written_rules
 from daq_service.control.schedule.check import ScheduleSummary, load_checked, preview, summarise
 from daq_service.recording.space import bytes_per_second, free_bytes
-from daq_service.scoring.planning import RigPlanner
+from daq_service.service.preflight import checked_planner
 from daq_service.settings.rig import Rig, load_rig
 from daq_service.settings.schedule import QUANTITIES, Quantity, Schedule
 
@@ -34,15 +36,15 @@ class SchedulePreview:
 def check_rig(rig_file: Path, schedule_file: Path | None = None) -> RigCheck:
     """Raises InputError or ModelError for a fault. Possible problems are returned as notes."""
     rig = load_rig(rig_file)
+    planner = checked_planner(rig)
     schedule = load_checked(schedule_file, rig) if schedule_file else None
-    planner = RigPlanner(rig)
-    planner.check()
     real = any(not source.is_simulated for source in rig.sources.values())
     notes = [
         f"{bundle.folder.name} was trained on the simulator, and will be refused on a real source"
         for bundle in planner.bundles.values()
         if real and bundle.spec.simulated
     ]
+    notes += _alarm_notes(rig)
     spare = max(free_bytes(rig.data_dir) - rig.storage.reserve_bytes, 0)
     summary = summarise(schedule, rig) if schedule else None
     if summary and summary.bytes > spare:
@@ -51,6 +53,21 @@ def check_rig(rig_file: Path, schedule_file: Path | None = None) -> RigCheck:
         notes.append("the rig has no `load` section, so each change of load is a prompt")
     per_hour = round(3600 * bytes_per_second(rig.sources))
     return RigCheck(rig, per_hour, spare, schedule, summary, notes)
+
+
+def _alarm_notes(rig: Rig) -> Iterator[str]:
+    """Rules that act, but do less than their actions may suggest."""
+    if not rig.sources:
+        yield "the rig has no sources, so no limit on a sensor and no alarm rule applies"
+    for name, rule in written_rules(rig.alarms).items():
+        if "stop" in rule.actions and not rig.drive:
+            yield f"the rig has no drive, so rule {name} ends a schedule but stops no motor"
+        if (
+            "notify" in rule.actions
+            and "actions" in rule.model_fields_set
+            and not rig.alarms.notify
+        ):
+            yield f"alarms.notify has no address, so rule {name} notifies nobody"
 
 
 def preview_schedule(schedule_file: Path, rig: Rig) -> SchedulePreview:

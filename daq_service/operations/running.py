@@ -21,6 +21,7 @@ from daq_service.service.lifecycle import (
     open_pipeline,
     running_system,
 )
+from daq_service.service.preflight import checked_planner
 from daq_service.service.service import AcquisitionMode
 from daq_service.settings.rig import Rig, load_rig
 
@@ -48,7 +49,7 @@ def serve(
             f"{rig_file}: has no sources, so nothing would watch the motor; "
             "add some, or commission the drive with `rigwatch run`"
         )
-    with running_system(rig, _planner(rig), AcquisitionMode(), interface) as system:
+    with running_system(rig, checked_planner(rig), AcquisitionMode(), interface) as system:
         if system.until(lambda: system.service.last_report):
             notify_systemd("READY=1")
             end = time.monotonic() + (duration_s or float("inf"))
@@ -80,7 +81,7 @@ def run_schedule(
                 f"{schedule_file}: was begun with other labels; leave them out to resume"
             )
         start = bookmark.start
-    with running_system(rig, _planner(rig), AcquisitionMode(start), interface) as system:
+    with running_system(rig, checked_planner(rig), AcquisitionMode(start), interface) as system:
         system.run_schedule(Order("resume") if resume else start, confirmed=confirmed, reset=reset)
     return _result(system)
 
@@ -92,7 +93,7 @@ def demo(
     rig = load_rig(EXAMPLES / "rig.yaml", data_dir or DEMO_FOLDER)
     start = Start(load_checked(EXAMPLES / "schedules" / "demo.yaml", rig), specimen="demo pinion")
     mode = AcquisitionMode(None if stay else start)
-    with running_system(rig, _planner(rig), mode, interface) as system:
+    with running_system(rig, checked_planner(rig), mode, interface) as system:
         system.run_schedule(start, confirmed=False, reset=True)
         if stay and not system.signals.cause:
             interface.tell("The schedule is over. The dashboard stays up until Ctrl-C.")
@@ -114,12 +115,6 @@ def catch_up(locator: RunLocator, interface: UserInterface = UNATTENDED) -> tupl
     if failures := status.failed_runs:
         fault = f"could not finish {', '.join(failures)}; see the warnings above"
     return status.rows_written, fault
-
-
-def _planner(rig: Rig) -> RigPlanner:
-    planner = RigPlanner(rig)
-    planner.check()
-    return planner
 
 
 def _result(system: RunningSystem) -> ScheduleResult:

@@ -64,6 +64,10 @@ class RigPlanner:
             self._planned[info] = tasks + builtin_tasks(info, self._rig.machine, None)
         return self._planned[info]
 
+    def expected_tasks(self, info: SourceInfo) -> list[Task]:
+        """As `tasks`, but it writes nothing."""
+        return self._bundle_tasks(info) + builtin_tasks(info, self._rig.machine, None)
+
     def _bundle_tasks(self, info: SourceInfo) -> list[Task]:
         names = {channel.name for channel in info.channels}
         groups: dict[str, dict[tuple[str, ...], None]] = {model: {} for model in self.bundles}

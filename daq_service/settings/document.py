@@ -1,6 +1,6 @@
 """A YAML file checked against a schema, with each fault named by file, line and key."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
@@ -50,9 +50,30 @@ def check_tree(path: Path, root: Node, schema: type[Schema]) -> Schema:
     # A misspelt key also shows as a missing one, so unknown keys go first.
     faults.sort(key=lambda fault: fault["type"] != "extra_forbidden")
     lines = list(dict.fromkeys(_describe(path, root, schema, f) for f in faults[:MAX_FAULTS_SHOWN]))
-    if len(faults) > MAX_FAULTS_SHOWN:
-        lines.append(f"and {len(faults) - MAX_FAULTS_SHOWN} more")
-    raise InputError("\n".join(lines))
+    raise _refusal(lines, len(faults))
+
+
+def refuse_faults(path: Path, faults: Sequence[FaultAt]) -> None:
+    """Raise InputError if there are any. A key that the file leaves out gets its section's line."""
+    if not faults:
+        return
+    root = read_tree(path)
+    lines = [
+        f"{path}:{line_of(root, fault.keys)}: {key_path(fault.keys)}: {fault}"
+        for fault in faults[:MAX_FAULTS_SHOWN]
+    ]
+    raise _refusal(lines, len(faults))
+
+
+def line_of(node: Node, keys: Keys) -> int:
+    for key in keys:
+        node = node.child(key) or node
+    return node.line
+
+
+def _refusal(lines: list[str], count: int) -> InputError:
+    more = [f"and {count - MAX_FAULTS_SHOWN} more"] if count > MAX_FAULTS_SHOWN else []
+    return InputError("\n".join(lines + more))
 
 
 def _keep_as_text(root: Node, faults: list[ErrorDetails]) -> bool:

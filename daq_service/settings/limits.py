@@ -1,11 +1,13 @@
 """The rig file's `limits` section."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, PositiveFloat
 
+from daq_service.settings.document import FaultAt
+from rigwatch_drivers.block import SourceInfo
 from rigwatch_drivers.channel_types import CHANNEL_TYPES
 from rigwatch_drivers.settings import Section
 
@@ -53,6 +55,19 @@ class Limits(Section):
         """The limit that `key` sets for a channel. Infinite if there is none."""
         limits: dict[str, float] = getattr(self, key) if key else {}
         return limits.get(channel, limits.get(EVERY_CHANNEL, math.inf))
+
+    def beyond_range(self, info: SourceInfo) -> Iterator[FaultAt]:
+        """The limits that a channel could never pass, because its input clips first."""
+        for channel in info.channels:
+            traits, top = channel.traits, channel.full_scale or math.inf
+            for key in filter(None, (traits.rms_limit, traits.peak_limit)):
+                if top <= (limit := self.of_channel(key, channel.name)) < math.inf:
+                    yield FaultAt(
+                        ("limits", key),
+                        f"the input of {channel.name} ends at {top:g} {traits.unit}, so the limit "
+                        f"of {limit:g} {traits.unit} could never trip; lower it, or give the "
+                        "channel a wider range_v if its device has one",
+                    )
 
     def check_channels(self, kinds: Mapping[str, str], *, required: bool) -> None:
         """Raise ValueError unless these limits suit the rig's channels, given as name: type.

@@ -13,9 +13,11 @@ from pydantic import (
     model_validator,
 )
 
-from daq_service.settings.document import Keys, load_document
+from daq_service.settings.document import Keys, check_tree, refuse_faults
 from daq_service.settings.profile import LoadPercent, Profile, SpeedRpm, read_profile
-from rigwatch_drivers.settings import Section
+from daq_service.settings.slips import slips
+from daq_service.settings.yaml_tree import read_tree
+from rigwatch_drivers.settings import Section, beside
 
 MAX_WRITTEN_POINTS = 20_000  # with matrices expanded, and each loop's body counted once
 MAX_POINTS = 10_000_000  # with loops expanded too
@@ -143,7 +145,7 @@ class Step(Labelled):
         # Only a schedule file has a folder. One that came over the network may name no file.
         if not info.context or "folder" not in info.context:
             raise ValueError("only a schedule file can name a profile file; send its columns")
-        return read_profile(info.context["folder"] / value)
+        return read_profile(beside(info.context["folder"], Path(value)))
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
@@ -233,7 +235,9 @@ def _walk(
 
 
 def load_schedule(path: Path) -> Schedule:
-    schedule = load_document(path, Schedule)
+    root = read_tree(path)
+    refuse_faults(path, list(slips(root)))
+    schedule = check_tree(path, root, Schedule)
     if "name" in schedule.model_fields_set:
         return schedule
     return schedule.model_copy(update={"name": path.stem})

@@ -19,6 +19,7 @@ MAX_DEPTH = 32
 MAX_VALUES = 500_000  # with every alias expanded
 
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+_BLANK_START = re.compile(rb"^[ \t]++(?=#|\r?$)", re.MULTILINE)
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})")
 _DECIMAL = re.compile(r"[-+]?([0-9]*\.[0-9]+|[0-9]+\.|[0-9]+(?=[eE]))([eE][-+]?[0-9]+)?")
 
@@ -168,6 +169,8 @@ def read_tree(path: Path) -> Node:
         raise InputError(f"{path}: {error.strerror}; check the path") from None
     if len(data) > MAX_BYTES:
         raise InputError(f"{path}: larger than {MAX_BYTES} bytes; is this the YAML file?")
+    # The parser refuses a tab even on a line that holds nothing, or only a comment.
+    data = _BLANK_START.sub(lambda blank: b" " * len(blank[0]), data)
     try:
         return _Builder(path, yaml.parse(data, Loader=yaml.CSafeLoader)).document()
     except yaml.MarkedYAMLError as error:

@@ -15,6 +15,11 @@ class ReplaySettings(SourceSettings):
     file: RelativePath
     loop: bool = False
 
+    def unused_channel_key(self, key: str) -> str | None:
+        if key in ("type", "pulses_per_rev"):
+            return None
+        return "a recording is played as it was stored, in its own unit and range; remove this key"
+
     def expected_info(self, name: str) -> None:
         """Only the file can say what units it holds."""
 

@@ -8,8 +8,9 @@ from itertools import count
 from daq_service.acquisition.replay.settings import ReplaySettings
 from daq_service.errors import InputError
 from daq_service.formats.readers.reading import ReadOptions, open_recording
-from rigwatch_drivers.block import Block, Samples, SourceInfo
+from rigwatch_drivers.block import Block, Channel, Samples, SourceInfo
 from rigwatch_drivers.errors import DeviceError, DeviceSetupError
+from rigwatch_drivers.settings import ChannelSettings
 
 
 class Pace:
@@ -42,6 +43,12 @@ def _joined(passes: Iterable[Iterable[Block]]) -> Iterator[Block]:
             return
 
 
+def _as_described(found: Channel, name: str, settings: ChannelSettings) -> Channel:
+    stated = "pulses_per_rev" in settings.model_fields_set
+    pulses = settings.pulses_per_rev if stated else found.pulses_per_rev
+    return replace(found, name=name, kind=settings.type, pulses_per_rev=pulses)
+
+
 class ReplaySource:
     """Each gap in the recording, and its end, is reported as a lost device."""
 
@@ -56,7 +63,7 @@ class ReplaySource:
                 "clock; `rigwatch inspect` lists them"
             )
         channels = tuple(
-            replace(found, name=key, kind=wanted[key].type)
+            _as_described(found, key, wanted[key])
             for found, key in zip(info.channels, wanted, strict=True)
         )
         self._info = replace(info, name=name, channels=channels, settle_s=0.0)

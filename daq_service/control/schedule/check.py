@@ -8,6 +8,7 @@ from daq_service.control.bounds import Bounds
 from daq_service.control.schedule.points import SchedulePlan, lead_in_s
 from daq_service.errors import InputError
 from daq_service.recording.space import bytes_per_second
+from daq_service.settings.document import line_of
 from daq_service.settings.rig import Rig
 from daq_service.settings.schedule import Schedule, load_schedule
 from daq_service.settings.yaml_tree import read_tree
@@ -32,10 +33,7 @@ def load_checked(path: Path, rig: Rig) -> Schedule:
     """Load a schedule and check it against the rig. A fault is named by file and line."""
     schedule = load_schedule(path)
     if found := Bounds.of(rig).first_fault(schedule):
-        node = read_tree(path)
-        for key in found[0]:
-            node = node.child(key) or node
-        raise InputError(f"{path}:{node.line}: {found[1]}")
+        raise InputError(f"{path}:{line_of(read_tree(path), found[0])}: {found[1]}")
     return schedule
 
 

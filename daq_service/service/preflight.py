@@ -1,0 +1,40 @@
+"""What is checked of a rig file before it is run or reloaded, and by `rigwatch check`."""
+
+from collections.abc import Iterator
+
+from daq_service.acquisition.replay.settings import ReplaySettings
+from daq_service.acquisition.replay.source import ReplaySource
+from daq_service.alarms.rule_check import rule_faults, written_rules
+from daq_service.scoring.planning import RigPlanner
+from daq_service.settings.document import FaultAt, refuse_faults
+from daq_service.settings.ineffective import ineffective_keys
+from daq_service.settings.rig import Rig
+from daq_service.settings.slips import slips
+from daq_service.settings.yaml_tree import read_tree
+from rigwatch_drivers.block import SourceInfo
+from rigwatch_models.bundles.unused_keys import unused_keys
+
+
+def checked_planner(rig: Rig) -> RigPlanner:
+    """The rig's monitors. Raises InputError or ModelError unless every setting can act."""
+    refuse_faults(rig.path, [*slips(read_tree(rig.path)), *ineffective_keys(rig)])
+    planner = RigPlanner(rig)
+    for bundle in planner.bundles.values():
+        unused = [FaultAt(*found) for found in unused_keys(bundle.spec)]
+        refuse_faults(bundle.folder / "model.yaml", unused)
+    planner.check()
+    if written_rules(rig.alarms) or rig.alarms.baseline:
+        infos = list(_expected_sources(rig))
+        # Where a driver cannot describe its channels, the running alarms warn of such rules.
+        if infos and len(infos) == len(rig.sources):
+            tasks = [task for info in infos for task in planner.expected_tasks(info)]
+            refuse_faults(rig.path, list(rule_faults(rig.alarms, tasks, planner.bundles)))
+    return planner
+
+
+def _expected_sources(rig: Rig) -> Iterator[SourceInfo]:
+    for name, source in rig.sources.items():
+        if isinstance(source, ReplaySettings):
+            yield ReplaySource(name, source).open()
+        elif info := source.expected_info(name):
+            yield info
