@@ -17,7 +17,7 @@ from contextlib import suppress
 from typing import TextIO
 
 QUEUE_BYTES = 1 << 20  # past this the oldest text is dropped, so that a last traceback is kept
-EXIT_PATIENCE_S = 5.0
+EXIT_PATIENCE_S = 3.0
 ERASE_BELOW = "\x1b[J"
 RETRY_S = 0.05
 

@@ -25,8 +25,8 @@ MOST_CONNECTIONS = 256
 GRACE_S = 0.1  # for a new connection to send its request
 RETRY_S = 0.005
 ACCEPTS_IN_A_ROW = 8
-# What a stop, or the check that it worked, needs. These never wait behind other requests.
-ALWAYS_ADMITTED = (STOP_PATH, "/api/pause", "/api/hello", "/api/status")
+# What a stop, the check that it worked, or a lease needs. These never wait behind other requests.
+ALWAYS_ADMITTED = (STOP_PATH, "/api/pause", "/api/lease", "/api/hello", "/api/status")
 
 # Takes what the requests of one connection will find in their scope's `state`.
 ProtocolFactory = Callable[[dict[str, Any]], asyncio.Protocol]

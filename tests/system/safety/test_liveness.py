@@ -101,7 +101,7 @@ def shared_daemon(tmp_path_factory):
 
 @pytest.mark.parametrize(
     "parts",
-    [("web server", "signal handling", "alarm engine"), ("stop route",)],
+    [("web server", "signal handling", "alarm engine", "status"), ("stop route",), ("dispatcher",)],
     ids=" and ".join,
 )
 def test_a_hung_part_trips_the_rig_by_name_and_systemd_is_not_fed(daemon, parts):
@@ -118,7 +118,7 @@ def test_a_hung_part_trips_the_rig_by_name_and_systemd_is_not_fed(daemon, parts)
     daemon.recorded("trip", "hung, so a stop might not get through")
     daemon.clear()
     cause = daemon.until("tripped")["cause"]
-    assert all(part in cause for part in parts) and "dispatcher" not in cause
+    assert all(part in cause for part in parts) and cause.count(" and ") == len(parts) - 1
     wait_for(lambda: b"WATCHDOG=1" in daemon.told_systemd(), "the watchdog")
 
 

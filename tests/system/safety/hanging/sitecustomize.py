@@ -14,6 +14,8 @@ PLACES = {
     ("daq_service.web.freshness", "tick"): "web server",
     ("daq_service.service.lifecycle", "until"): "signal handling",
     ("daq_service.alarms.runner", "tick"): "alarm engine",
+    ("daq_service.pipeline.pipeline", "status"): "status",
+    ("daq_service.pipeline.dispatcher", "run"): "dispatcher",
     ("daq_service.service.supervisor", "send"): "stop route",
 }
 _monotonic, _sleep = time.monotonic, time.sleep
