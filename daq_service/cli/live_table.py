@@ -107,4 +107,4 @@ def live_view(service: Service) -> Iterator[Callable[[], None]]:
         draw()
     finally:
         stream.show_footer([])
-        stream.write("".join(f"{line}\n" for line in lines))
+        stream.write("".join(f"{line}\n" for line in ("", *lines)))
