@@ -69,8 +69,8 @@ class SourceReader:
         info = self._source.open()
         if self._info not in (None, info):
             raise DeviceError(f"{self.name} came back with another rate or range")
-        self._info = info
         self._controller.source_opened(info)
+        self._info = info
         return info
 
     def _read(self, info: SourceInfo, clock: SampleClock, shaft: ShaftObserver) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from daq_service.control.messages import SetPoint
+from daq_service.control.schedule.points import SchedulePoint
 from daq_service.settings.document import Keys, key_path
 from daq_service.settings.limits import Limits
 from daq_service.settings.rig import Rig
@@ -59,6 +60,14 @@ class Bounds:
         stated = [(q, value) for q in QUANTITIES if (value := getattr(point, q)) is not None]
         faults = [self.refusal(*each) for each in stated] or [_NO_VALUE]
         return next((f"Cannot set: {fault}." for fault in faults if fault), None)
+
+    def point_refusal(self, point: SchedulePoint) -> str | None:
+        """Why a point that was once allowed is not allowed under these bounds."""
+        for quantity in QUANTITIES:
+            values = getattr(point.step.shape, quantity, None) or (getattr(point, quantity) or 0,)
+            if max(values) and (fault := self.refusal(quantity, max(values))):
+                return fault
+        return None
 
     def schedule_refusal(self, action: str, schedule: Schedule) -> str | None:
         found = self.first_fault(schedule)

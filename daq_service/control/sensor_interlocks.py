@@ -37,7 +37,7 @@ class SensorInterlocks:
         self.settling = info.settle_s > 0
         self.violation: str | None = None  # as of the latest block
         self.rms: dict[str, float] = {}
-        self.info, self._limits, self._guarding = info, limits, guarding
+        self.info, self.limits, self._guarding = info, limits, guarding
         self._persistence = Debounce()
         self._seen_s = 0.0
         alike: dict[Channel, list[int]] = defaultdict(list)
@@ -77,7 +77,7 @@ class SensorInterlocks:
         return self.violation
 
     def _unplugged(self, block_s: float, motor: MotorState) -> str | None:
-        names, limit_s = [], self._limits.persistence.sensor_s if motor.turning else 0.0
+        names, limit_s = [], self.limits.persistence.sensor_s if motor.turning else 0.0
         for row, each in self._inputs.items():
             if self._persistence.lasts((row, "open"), each.is_open, block_s, limit_s):
                 names.append(self.info.channels[row].name)
@@ -107,7 +107,7 @@ class SensorInterlocks:
                 )
                 if alternating[row] < DEAD_CURRENT_SHARE * expected_a:
                     fault = fault or f"dead, while the drive reports {expected_a:.1f} A"
-                limit_s = self._limits.persistence.sensor_s
+                limit_s = self.limits.persistence.sensor_s
                 if self._persistence.lasts((row, "sensor"), bool(fault), block_s, limit_s):
                     causes.append(f"sensor fault on {channel.name}: {fault}")
         return causes
@@ -123,16 +123,16 @@ class SensorInterlocks:
     def _rms_fault(
         self, channel: Channel, rms: float, block_s: float, motor: MotorState
     ) -> str | None:
-        limit = self._limits.of_channel(channel.traits.rms_limit, channel.name)
+        limit = self.limits.of_channel(channel.traits.rms_limit, channel.name)
         if motor.ramping and channel.traits.is_motor_current:
-            limit *= self._limits.ramp_current_factor
-        limit_s = getattr(self._limits.persistence, f"{channel.traits.trips_on}_s")
+            limit *= self.limits.ramp_current_factor
+        limit_s = getattr(self.limits.persistence, f"{channel.traits.trips_on}_s")
         if self._persistence.lasts((channel.name, "level"), rms > limit, block_s, limit_s):
             return _over_limit(channel, f"{rms:.3g} {channel.traits.unit} RMS", limit)
         return None
 
     def _peak_fault(self, channel: Channel, signal: Samples) -> str | None:
-        limit = self._limits.of_channel(channel.traits.peak_limit, channel.name)
+        limit = self.limits.of_channel(channel.traits.peak_limit, channel.name)
         if limit < math.inf and (peak := max(signal.max(), -signal.min())) > limit:
             return _over_limit(channel, f"a peak of {peak:.3g} {channel.traits.unit}", limit)
         return None

@@ -205,6 +205,19 @@ class Sequencer:
             self.cursor = None
         self._halt(ending)
 
+    def use_bounds(self, bounds: Bounds, now: Instant) -> str | None:
+        """Returns what they mean for the test, if it goes beyond them."""
+        self._bounds = bounds
+        if self.step_timer and (fault := bounds.point_refusal(self.step_timer.point)):
+            self.trip(f"a reload lowered a limit under the running test: {fault}", now)
+            return f"The rig has tripped: {fault}."
+        if self.manual:
+            fault = bounds.point_refusal(self.manual)
+            return fault and f"Manual operation cannot go on: {fault}."
+        if self.cursor and (found := bounds.first_fault(self.cursor.bookmark.start.schedule)):
+            return f"The schedule will end as failed if it comes to {found[1]}."
+        return None
+
     def close(self, now: Instant) -> None:
         """The process is ending, so the run ends now, at rest or not."""
         self._now = now
@@ -250,6 +263,9 @@ class Sequencer:
         while self.state in MOVING:
             point = self.manual or self._cursor.point
             if self.step_timer is None:
+                if fault := self._bounds.point_refusal(point):  # a reload has lowered a limit
+                    self.end(EndRun("failed", fault), self._now)
+                    return
                 self.step_timer = StepTimer(point, self._bounds, now_s, self.speed_rpm, machine)
             load_reached = (
                 self._bounds.load != "brake" or self.load_percent == point.set_points(0.0)[1]

@@ -33,8 +33,7 @@ class ShaftCheck:
         self.fault: str | None = None  # while the motor is told to run
         self.runs_on: str | None = None  # it still turns long after a stop
         self.ramp_up_rpm_per_s = self.ramp_down_rpm_per_s = NOMINAL_RAMP_RPM_PER_S
-        self._limits = limits
-        self._overspeed_rpm = max_speed_rpm * (1 + limits.overspeed_percent / 100)
+        self.use_limits(limits, max_speed_rpm)
         self._persistence = Debounce()
         self._low_rpm = self._high_rpm = 0.0
         self._bands: deque[tuple[float, float, float]] = deque()  # when, low, high
@@ -50,6 +49,10 @@ class ShaftCheck:
         """From now: a slow ramp, the grace, and then a coast."""
         ramp_s = self._high_rpm / (RAMP_SHARE * self.ramp_down_rpm_per_s)
         return ramp_s + 2 * STOP_GRACE_S + self._limits.coast_down_s
+
+    def use_limits(self, limits: Limits, max_speed_rpm: float) -> None:
+        self._limits = limits
+        self._overspeed_rpm = max_speed_rpm * (1 + limits.overspeed_percent / 100)
 
     def use_ramps_of(self, setup: DriveSetup) -> None:
         self.ramp_up_rpm_per_s = setup.ramp_up_rpm_per_s or NOMINAL_RAMP_RPM_PER_S

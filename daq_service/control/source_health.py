@@ -4,8 +4,10 @@ from collections.abc import Iterable
 
 from daq_service.control.interlocks import source_fault
 from daq_service.control.sensor_interlocks import MotorState, SensorInterlocks
+from daq_service.settings.document import key_path
 from daq_service.settings.limits import Limits
 from rigwatch_drivers.block import Samples, SourceInfo
+from rigwatch_drivers.errors import DeviceSetupError
 
 
 class SourceHealth:
@@ -13,18 +15,22 @@ class SourceHealth:
 
     def __init__(self, names: Iterable[str], limits: Limits, *, guarding: bool) -> None:
         self.motor = MotorState()
-        self._limits, self._guarding = limits, guarding
+        self.limits, self._guarding = limits, guarding
         self._sensors: dict[str, SensorInterlocks | None] = dict.fromkeys(names)
         self._clocks_s: dict[str, float | None] = dict.fromkeys(self._sensors)
         self._speeds_rpm: dict[str, float | None] = dict.fromkeys(self._sensors)
         self._failures: dict[str, str | None] = dict.fromkeys(self._sensors)
 
     def opened(self, info: SourceInfo) -> None:
-        self._sensors[info.name] = SensorInterlocks(info, self._limits, guarding=self._guarding)
+        """Raises DeviceSetupError if the device's true range is too narrow for a limit."""
+        if self._guarding and (fault := next(self.limits.beyond_range(info), None)):
+            raise DeviceSetupError(f"{key_path(fault.keys)}: {fault}")
+        self._sensors[info.name] = SensorInterlocks(info, self.limits, guarding=self._guarding)
 
     def observe(self, name: str, samples: Samples, clock_s: float, rpm: float | None) -> str | None:
         sensors = self._sensors[name]
         assert sensors is not None
+        sensors.limits = self.limits  # a reload replaces them
         violation = sensors.observe(samples, self.motor)
         self._speeds_rpm[name], self._clocks_s[name], self._failures[name] = rpm, clock_s, None
         return violation

@@ -90,8 +90,20 @@ class Supervisor:
             self._wake.send(b"!")
         return answer
 
-    def command(self, command: Command, sent_monotonic: float | None = None) -> Reply:
+    def command(
+        self,
+        command: Command,
+        sent_monotonic: float | None = None,
+        when_accepted: Callable[[], None] = lambda: None,
+    ) -> Reply:
+        """`when_accepted` is called as the answer arrives, so before any new process is started."""
+
+        def answered(answer: Future[Reply]) -> None:
+            if not answer.cancelled() and answer.result().accepted:
+                when_accepted()
+
         answer = self.send(command, sent_monotonic)
+        answer.add_done_callback(answered)
         try:
             # A start that arrived in time may still be reading the drive's settings.
             halting = command.action in ("stop", "pause")
@@ -124,7 +136,7 @@ class Supervisor:
             if cause and not self.failure:
                 log.error("%s", cause)
             if cause and self._movable:
-                self._make_safe(launch)
+                self._make_safe(self._launch(endpoint))  # with the limits of the latest reload
             self._on_end(cause)
             if cause and not self._restart:
                 self.failure = self.failure or OperationError(cause)

@@ -69,6 +69,7 @@ class Rig(Section):
 
     _path: Path = PrivateAttr(Path("rig.yaml"))
     _document: dict[str, Any] = PrivateAttr({})
+    _given_data_dir: Path | None = PrivateAttr(None)
 
     @classmethod
     def from_document(cls, document: dict[str, Any], path: Path) -> "Rig":
@@ -85,6 +86,11 @@ class Rig(Section):
     def document(self) -> dict[str, Any]:
         """The file's values, secrets included."""
         return self._document
+
+    @property
+    def given_data_dir(self) -> Path | None:
+        """The folder that replaced the file's own when it was loaded."""
+        return self._given_data_dir
 
     def with_keys(self, **keys: Any) -> "Rig":
         return Rig.from_document(self._document | keys, self._path)
@@ -231,7 +237,9 @@ def load_rig(path: Path, data_dir: Path | None = None) -> Rig:
     root = read_tree(path)
     check_tree(path, root, Rig)
     override = {"data_dir": str(data_dir.absolute())} if data_dir else {}
-    return Rig.from_document(root.value() | override, path.absolute())
+    rig = Rig.from_document(root.value() | override, path.absolute())
+    rig._given_data_dir = data_dir and data_dir.absolute()
+    return rig
 
 
 def offline_rig(path: Path | None, data_dir: Path | None) -> Rig:

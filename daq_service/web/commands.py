@@ -163,7 +163,7 @@ def command_routes(service: Service) -> APIRouter:
 
     @routes.post("/reload")
     async def reload() -> Reply:
-        """Read the rig file's monitors and alarms again."""
+        """Read the rig file's limits, monitors, machine and alarms again."""
         return await answer(service.reload)
 
     return routes
