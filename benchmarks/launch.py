@@ -63,7 +63,11 @@ def until(condition: Callable[[], Any]) -> Any:
 def scratch() -> Iterator[Path]:
     """A folder to work in. Commands meanwhile find neither the user's services nor their cache."""
     with tempfile.TemporaryDirectory() as name, patch.dict(os.environ):
-        os.environ.update(RIGWATCH_SERVICES=f"{name}/services", RIGWATCH_CACHE=f"{name}/cache")
+        os.environ.update(
+            RIGWATCH_SERVICES=f"{name}/services",
+            RIGWATCH_STATE=f"{name}/state",
+            RIGWATCH_CACHE=f"{name}/cache",
+        )
         for variable in ("RIGWATCH_URL", "PYTHONDONTWRITEBYTECODE"):  # pip installs bytecode
             os.environ.pop(variable, None)
         yield Path(name)

@@ -78,6 +78,17 @@ else
     [ -n "$root" ] || chgrp rigwatch "$config"
 fi
 
+# The latch of each drive. Until this folder exists, rigwatch keeps them in /var/tmp.
+drives=$root/var/lib/rigwatch-drives
+if [ ! -d "$drives" ]; then
+    install -d -m 700 "$drives"
+    for latch in "$root"/var/tmp/rigwatch-drives/*.json; do
+        [ ! -f "$latch" ] || cp -P --preserve=timestamps "$latch" "$drives"
+    done
+    [ -n "$root" ] || chgrp rigwatch "$drives"
+    chmod 2770 "$drives"
+fi
+
 previous=$(readlink "$home/current" || true)
 ln -sfn "releases/$(basename "$release")" "$home/next"
 trap - EXIT

@@ -32,12 +32,14 @@ def datasets():
 def own_folders(tmp_path_factory):
     """Nothing is written in the home folder."""
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("RIGWATCH_CACHE", "RIGWATCH_SERVICES"):
+        for name in ("RIGWATCH_CACHE", "RIGWATCH_SERVICES", "RIGWATCH_STATE"):
             patch.setenv(name, str(tmp_path_factory.mktemp("home")))
         yield
 
 
 @pytest.fixture(autouse=True)
 def own_services(tmp_path_factory, monkeypatch):
-    """A bare `rigwatch stop` in a test must find that test's services alone."""
+    """A bare `rigwatch stop` in a test must find that test's services alone, and a drive on
+    a port that is used again must not inherit a latch."""
+    monkeypatch.setenv("RIGWATCH_STATE", str(tmp_path_factory.mktemp("state")))
     monkeypatch.setenv("RIGWATCH_SERVICES", str(tmp_path_factory.mktemp("services")))

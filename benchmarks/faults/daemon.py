@@ -43,6 +43,7 @@ class Daemon:
             "PYTHONPATH": str(Path(__file__).with_name("shim")),
             "FAULT_CONTROLS": str(self._controls),
             "RIGWATCH_SERVICES": str(folder / "services"),
+            "RIGWATCH_STATE": str(folder / "state"),
             "TMPDIR": str(folder),  # a killed service leaves its sockets' folders behind
         }
         channels = {MONITORED: {"type": "accelerometer"}, "n": {"type": "voltage", "counter": True}}

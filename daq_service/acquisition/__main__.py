@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import zmq
 
 from daq_service.acquisition.feed import Feed
+from daq_service.acquisition.launch_record import record_end, record_launch
 from daq_service.acquisition.protocol import (
     LAUNCHES,
     LINK_QUEUE,
@@ -50,7 +51,8 @@ def _begin(rig: Rig, launch: Launch) -> "LiveAcquisition | Player":
     return LiveAcquisition(rig, launch, Feed(launch.feed, rig.web.blocks_port))
 
 
-def _serve(job: "LiveAcquisition | Player", link: Socket) -> None:
+def _serve(job: "LiveAcquisition | Player", link: Socket) -> bool:
+    """Returns whether the end was orderly."""
     endings: list[tuple[str, bool]] = []
     when_parent_ends(lambda: endings.append(("the service died", True)))
     signal.signal(signal.SIGTERM, lambda *_: endings.append(("acquisition got SIGTERM", False)))
@@ -75,7 +77,7 @@ def _serve(job: "LiveAcquisition | Player", link: Socket) -> None:
         for number in answered:
             offer(link, [REPORTS.dump_json(CommandAnswer(number, pending.pop(number).result()))])
         if finished:
-            return
+            return not any(trips for _, trips in endings)
 
 
 def _make_safe(rig: Rig) -> bool:
@@ -97,7 +99,9 @@ def main() -> int:
         return 0 if _make_safe(rig) else 1
     link = connect(zmq.DEALER, LINK_QUEUE, launch.link)
     try:
-        _serve(_begin(rig, launch), link)
+        record = record_launch(rig) if launch.job == "acquire" else None
+        if _serve(_begin(rig, launch), link) and record:
+            record_end(record)
     except (InputError, OperationError, DeviceError, OSError) as error:
         offer(link, [REPORTS.dump_json(Failure(str(error), isinstance(error, InputError)))])
         return 1

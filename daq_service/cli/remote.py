@@ -156,7 +156,10 @@ def resume(remote: Remote, yes: Yes = False) -> None:
 
 @app.command("stop")
 def stop(remote: Remote) -> None:
-    """Stop the motor. If the service does not answer, do as safe-state does."""
+    """Stop the motor. If the service does not answer, do as safe-state does.
+
+    Of several services, it stops the one whose rig moves. If several move, it pauses them all.
+    """
     from daq_service.operations import stopping
 
     remote.print(stopping.stop(remote.rig, remote.data, remote.url, warn))
@@ -217,6 +220,6 @@ def safe_state(
 
     A daemon that answers is asked to stop. One that does not is killed.
     """
-    from daq_service.operations.stopping import bring_to_safe_state
+    from daq_service.operations.safe_state import bring_to_safe_state
 
     say(bring_to_safe_state(rig_path, data, unless_held=unless_held, warn=warn))

@@ -53,7 +53,7 @@ class Announcement(NamedTuple):
         )
 
     def stop_key(self) -> str | None:
-        for folder in _folders():
+        for folder in services_folders():
             with suppress(OSError, ValueError):
                 return (folder / f"{self.stem}.key").read_text(encoding="ascii")
         return None
@@ -82,12 +82,19 @@ def proof_of(token: str, challenge: str, port: int) -> str:
     return hmac.new(token.encode(), f"{port}:{challenge}".encode(), "sha256").hexdigest()
 
 
-def _folders() -> list[Path]:
+def services_folders() -> list[Path]:
     """Where services announce themselves. This user's own folder comes last."""
     if chosen := os.environ.get("RIGWATCH_SERVICES"):
         return [Path(chosen)]
     # Labs share home folders between machines.
     return [SYSTEM_FOLDER, Path.home() / ".local/state/rigwatch" / socket.gethostname()]
+
+
+def own_services_folder() -> Path:
+    folders = services_folders()
+    folder = next((each for each in folders if os.access(each, os.W_OK)), folders[-1])
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 def _read(folder: Path, pattern: str = "*.json") -> dict[Path, Announcement]:
@@ -101,9 +108,7 @@ def _read(folder: Path, pattern: str = "*.json") -> dict[Path, Announcement]:
 
 def announce(service: Announcement, stop_key: str | None = None) -> Path:
     """Returns the file, which the service withdraws when it ends."""
-    folders = _folders()
-    folder = next((each for each in folders if os.access(each, os.W_OK)), folders[-1])
-    folder.mkdir(parents=True, exist_ok=True)
+    folder = own_services_folder()
     for path, other in _read(folder).items():
         if other.url == service.url or not other.is_running():
             withdraw(path)
@@ -125,7 +130,7 @@ def withdraw(announcement_file: Path) -> None:
 
 def announced_services(data: str | Path | None = None) -> list[Announcement]:
     """Every service that has left its file, running or not."""
-    found = [_read(folder) for folder in _folders()]
+    found = [_read(folder) for folder in services_folders()]
     if data:
         # An upgrade does not restart a service, and version 0.1.0 announces itself in .service.
         found += [_read(Path(data), SERVICE_FILE), _read(Path(data, ".service"))]

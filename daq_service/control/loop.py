@@ -84,7 +84,7 @@ class Controller:
         self.last_pass_monotonic = time.monotonic()
         self._recorder = recorder
         self._bounds = bounds = Bounds.of(rig)
-        self._journal = Journal(rig.data_dir)
+        self._journal = Journal(rig)
         found = self._journal.found
         self._sequencer = Sequencer(bounds, found.latch, found.bookmark)
         self._lease = Lease(self._sequencer)

@@ -73,7 +73,7 @@ def run_schedule(
     rig = load_rig(rig_file, data_dir)
     start = Start(load_checked(schedule_file, rig), specimen, label, severity)
     if resume:
-        bookmark = read_entry(rig.data_dir).bookmark
+        bookmark = read_entry(rig).bookmark
         if bookmark is None or bookmark.start.schedule != start.schedule:
             raise InputError(f"{schedule_file}: not interrupted on this rig; leave out --resume")
         if start not in (bookmark.start, Start(start.schedule)):

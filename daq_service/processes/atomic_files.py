@@ -44,11 +44,12 @@ def replacing(
     try:
         with open(draft, "xb", opener=partial(os.open, mode=0o600 if mode else 0o666)) as file:
             yield file
+            # Through the open file: in a shared folder, another user could replace the name.
+            if mode and sys.platform != "win32":
+                os.fchmod(file.fileno(), mode)
             if sync:
                 file.flush()
                 os.fsync(file.fileno())
-        if mode:
-            draft.chmod(mode)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

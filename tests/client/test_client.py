@@ -66,7 +66,7 @@ def test_one_of_several_services_must_be_chosen(serve):
     with pytest.raises(NoServiceError, match="no service is running"):
         Client()
     first, second = serve("first"), serve("second")
-    listing = rigwatch("stop", expect=2).stderr
+    listing = rigwatch("pause", expect=2).stderr
     assert first.server.url in listing
     assert second.server.url in listing
     assert first.commands == second.commands == []

@@ -7,10 +7,11 @@ from dataclasses import replace
 import pytest
 
 from daq_service.control.interlocks import mixture_fault
-from daq_service.control.journal import DIED, FILE_NAME, JournalEntry, read_entry, write_entry
+from daq_service.control.journal import DIED, JournalEntry, read_entry
 from daq_service.control.loop import Controller
 from daq_service.control.messages import Order, SetPoint, Start
 from daq_service.control.safe_state import stop_and_release
+from daq_service.control.state_files import StateFiles
 from daq_service.recording.records import DriveLog, Event, StepLog
 from daq_service.settings.limits import Limits
 from daq_service.settings.rig import Rig
@@ -110,11 +111,11 @@ def test_a_schedule_runs_and_leaves_no_marker(controlled):
     ]
     assert max(r.commanded_rpm for r in controlled.records if isinstance(r, DriveLog)) == 480
     controlled.shut_down()
-    assert read_entry(controlled.rig.data_dir) == JournalEntry()
+    assert read_entry(controlled.rig) == JournalEntry()
 
 
 def test_the_motor_waits_for_the_marker_to_be_on_disk(controlled):
-    obstacle = controlled.rig.data_dir / f"{FILE_NAME}.new"
+    obstacle = StateFiles.of(controlled.rig).local.with_suffix(".json.new")
     obstacle.mkdir(parents=True)
     controlled.launch()
     controlled.ask(Start(schedule(LONG)))
@@ -122,13 +123,13 @@ def test_the_motor_waits_for_the_marker_to_be_on_disk(controlled):
     assert controlled.plant.speed_rpm == 0
     obstacle.rmdir()
     controlled.until("running")
-    assert read_entry(controlled.rig.data_dir).latch == DIED
+    assert read_entry(controlled.rig).latch == DIED
 
 
 @pytest.mark.parametrize("content", [b'{"started": true}', b"", b'{"format_version": 2}'])
 def test_a_marker_or_a_damaged_latch_means_tripped(controlled, content):
-    write_entry(controlled.rig.data_dir, JournalEntry())
-    (controlled.rig.data_dir / FILE_NAME).write_bytes(content)
+    controlled.rig.data_dir.mkdir()
+    StateFiles.of(controlled.rig).local.write_bytes(content)
     controlled.launch()
     assert "reset" in controlled.ask(SetPoint(600), accepted=False)
     assert [r.kind for r in controlled.records if isinstance(r, Event)] == ["trip"]
@@ -241,7 +242,7 @@ def test_a_shaft_that_ignores_the_stop_gets_coast_until_its_cause_is_fixed(contr
     status = controlled.until("tripped")
     assert "still turns" in status.cause and status.alarms
     wait_for(lambda: controlled.plant.speed_rpm == 0)
-    wait_for(lambda: read_entry(controlled.rig.data_dir).coasting)
+    wait_for(lambda: read_entry(controlled.rig).coasting)
     controlled.memory.set("8-53", 3)
     assert "8-53" in controlled.ask("reset", accepted=False)
     controlled.memory.set("8-53", 1)

@@ -23,7 +23,10 @@ class System:
         write_examples(folder)
         self.folder, self.rig, self.data = folder, folder / "rig.yaml", folder / "data"
         self.log = folder / "service.log"
-        self.environment = os.environ | {"RIGWATCH_SERVICES": str(folder / "services")}
+        self.environment = os.environ | {
+            "RIGWATCH_SERVICES": str(folder / "services"),
+            "RIGWATCH_STATE": str(folder / "state"),
+        }
         self.rig.write_text(
             yaml.safe_dump(yaml.safe_load(self.rig.read_text()) | keys, sort_keys=False)
         )

@@ -53,8 +53,11 @@ class Fc302Settings(ModbusDriveSettings):
 
     def resources(self) -> list[str]:
         if self.serial:  # the whole bus, which may have only one master
-            port = self.place.upper() if sys.platform == "win32" else Path(self.place).resolve()
-            return [f"the drive on {port}"]
+            if sys.platform == "win32":
+                return [f"the drive on {self.place.upper()}"]
+            # A link keeps its name when the adapter comes back as another ttyUSB.
+            ports = Path(self.place).resolve(), Path(self.place).absolute()
+            return [f"the drive on {port}" for port in dict.fromkeys(ports)]
         # The unit id is left out, because a drive's own Ethernet card answers to every id.
         return [f"the drive at {server_name(self.tcp)}"]
 

@@ -43,6 +43,7 @@ class Daemon:
         (folder / "log").touch()
         self.environment = os.environ | {
             "RIGWATCH_SERVICES": str(folder / "services"),
+            "RIGWATCH_STATE": str(folder / "state"),
             "RIGWATCH_TEST_FAULTS": str(self.faults),
             "PYTHONPATH": str(Path(__file__).parent / "hooks"),
         }
