@@ -16,6 +16,7 @@ import numpy as np
 from rigwatch_models.arrays import Doubles, Floats
 from rigwatch_models.bundles.familiarity import Familiarity, describe, outside_conditions
 from rigwatch_models.bundles.front_ends import Extractor, build_front_end
+from rigwatch_models.bundles.onnx_file import weight_files
 from rigwatch_models.bundles.predictions import Predictions, interpret
 from rigwatch_models.bundles.spec import BundleSpec
 from rigwatch_models.errors import ModelError
@@ -40,6 +41,9 @@ class Bundle:
         self.folder, self.spec = folder, spec
         named = (spec.network, spec.front_end.reservoir, spec.familiar and spec.familiar.file)
         self.files = files or {name: _read(folder / name) for name in named if name}
+        self._weights = weight_files(self.files[spec.network])
+        if not files:
+            self.files = {**self.files, **{n: self._read_weights(n) for n in self._weights}}
         # Without defaults, a key that a later release adds leaves the hash as it is.
         keys = json.dumps(spec.model_dump(mode="json", exclude_defaults=True), sort_keys=True)
         content = hashlib.sha256(keys.encode())
@@ -98,7 +102,17 @@ class Bundle:
         # Only processes that score pay for the runtime's memory and start-up.
         from rigwatch_models.bundles.network import Network
 
-        return Network(self.files[self.spec.network], self.front_end.shape, self.spec.output_name)
+        spec, weights = self.spec, {name: self.files[name] for name in self._weights}
+        content = self.files[spec.network]
+        return Network(content, self.front_end.shape, spec.output_name, spec.labels, weights)
+
+    def _read_weights(self, name: str) -> bytes:
+        if set(name) & set("/\\:"):
+            raise ModelError(
+                f"{self.folder / self.spec.network}: its weights are in {name!r}, and a bundle "
+                "holds only files beside model.yaml; export it again into the bundle's folder"
+            )
+        return _read(self.folder / name, self.spec.network)
 
     def _outputs(self, features: Floats) -> Doubles:
         spec = self.spec
@@ -156,9 +170,9 @@ class _BundleMonitor:
         return self.bundle.predict(features, speed_rpm, windows.load_percent).results()
 
 
-def _read(path: Path) -> bytes:
+def _read(path: Path, needed_by: str = "model.yaml") -> bytes:
     if not path.is_file():
-        raise ModelError(f"{path}: missing, though model.yaml needs it; copy the whole bundle")
+        raise ModelError(f"{path}: missing, though {needed_by} needs it; copy the whole bundle")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise ModelError(f"{path}: over the limit of 1 GiB; use a smaller model")
     return path.read_bytes()

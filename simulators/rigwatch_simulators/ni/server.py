@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import grpc
-from google.protobuf.wrappers_pb2 import BytesValue  # type: ignore[import-untyped]
+from google.protobuf.wrappers_pb2 import BytesValue
 from nidaqmx._stubs import nidaqmx_pb2
 
 from rigwatch_drivers.errors import DeviceSetupError
