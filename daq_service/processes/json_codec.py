@@ -20,3 +20,7 @@ def load_json(kind: type[T], data: bytes | str) -> T:
 def dump_json(value: object) -> bytes:
     """For recordings: NaN and infinity are kept as strings, where pydantic would write null."""
     return to_json(value, inf_nan_mode="strings")
+
+
+def json_schema(kind: type) -> bytes:
+    return to_json(_adapter(kind).json_schema(mode="serialization"))

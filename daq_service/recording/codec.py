@@ -1,12 +1,12 @@
 """Records as MCAP messages, in encodings that MCAP viewers know: JSON, and ROS 1 for samples."""
 
 import struct
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 from mcap.records import Channel, Schema
 
-from daq_service.processes.json_codec import dump_json, load_json
+from daq_service.processes.json_codec import dump_json, json_schema, load_json
 from daq_service.recording.records import DriveLog, Event, Gap, Record, RunEnd, RunHeader, StepLog
 from rigwatch_drivers.block import Block, Conditions, SourceInfo
 
@@ -45,10 +45,20 @@ _BLOCK_NUMBERS = struct.Struct("<QQQqII")
 _LENGTH = struct.Struct("<I")
 
 
-def define_channel(channel_id: int, record: Stored) -> Channel:
+def define_channel(channel_id: int, record: Stored) -> tuple[Schema, Channel]:
+    """Viewers such as PlotJuggler leave out a channel that has no schema."""
     if isinstance(record, Block):
-        return Channel(channel_id, f"/samples/{record.source}", "ros1", {}, BLOCK_SCHEMA.id)
-    return Channel(channel_id, _JSON_CHANNELS[channel_id][1], "json", {}, 0)
+        schema, topic, encoding = BLOCK_SCHEMA, f"/samples/{record.source}", "ros1"
+    else:
+        schema, topic, encoding = _json_schema(channel_id), _JSON_CHANNELS[channel_id][1], "json"
+    return schema, Channel(channel_id, topic, encoding, {}, schema.id)
+
+
+@cache
+def _json_schema(channel_id: int) -> Schema:
+    kind = _JSON_CHANNELS[channel_id][0]
+    name = f"rigwatch/{kind.__name__}"
+    return Schema(BLOCK_SCHEMA.id + channel_id, json_schema(kind), "jsonschema", name)
 
 
 def encode(record: Stored) -> list[bytes | memoryview]:

@@ -8,9 +8,8 @@ from mcap.opcode import Opcode
 from mcap.records import ChunkIndex, Statistics, SummaryOffset
 
 from daq_service.recording import chunks
-from daq_service.recording.codec import BLOCK_SCHEMA, Stored, define_channel, encode
+from daq_service.recording.codec import Stored, define_channel, encode
 from daq_service.recording.digest import Digest
-from rigwatch_drivers.block import Block
 
 
 class SegmentWriter:
@@ -21,7 +20,7 @@ class SegmentWriter:
         self.file = path.open("xb", buffering=0)
         self.size = 0
         self.digest = Digest()
-        self._schema = b""
+        self._schemas: dict[int, bytes] = {}
         self._channels: dict[int, bytes] = {}
         self._counts: Counter[int] = Counter()
         self._chunks: list[tuple[int, int, int, int]] = []  # time, channel, offset, length
@@ -31,9 +30,10 @@ class SegmentWriter:
             self._write(chunks.FILE_START)
         definitions = b""
         if channel_id not in self._channels:
-            if isinstance(record, Block) and not self._schema:
-                definitions = self._schema = chunks.serialise(BLOCK_SCHEMA)
-            self._channels[channel_id] = chunks.serialise(define_channel(channel_id, record))
+            schema, channel = define_channel(channel_id, record)
+            if schema.id not in self._schemas:
+                definitions = self._schemas[schema.id] = chunks.serialise(schema)
+            self._channels[channel_id] = chunks.serialise(channel)
             definitions += self._channels[channel_id]
         offset, time_ns = self.size, max(time_ns, 0)
         sequence = self._counts[channel_id]
@@ -44,7 +44,7 @@ class SegmentWriter:
 
     def finish(self) -> None:
         groups = {
-            Opcode.SCHEMA: self._schema,
+            Opcode.SCHEMA: b"".join(self._schemas.values()),
             Opcode.CHANNEL: b"".join(self._channels.values()),
             Opcode.STATISTICS: chunks.serialise(self._statistics()),
             Opcode.CHUNK_INDEX: chunks.serialise(*(_chunk_index(*c) for c in self._chunks)),
@@ -86,7 +86,7 @@ class SegmentWriter:
             message_end_time=max(times),
             message_start_time=min(times),
             metadata_count=0,
-            schema_count=1 if self._schema else 0,
+            schema_count=len(self._schemas),
         )
 
 

@@ -70,7 +70,7 @@ def test_a_lone_segment_without_its_start_describes_itself(tmp_path):
     (path / "run.jsonl").unlink()
     (path / "000001.index").unlink()
     with (path / "000001.mcap").open("r+b") as file:
-        file.write(bytes(4096))
+        file.write(bytes(6144))  # the header, the source and two blocks
     run = open_run(path)
     assert (run.header.specimen, run.sources) == ("P1", {"fast": FAST})
     assert [b.number for b in run.blocks()] == list(range(2, 30))
@@ -96,7 +96,7 @@ def test_a_killed_writer_leaves_every_block_and_an_open_gap(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs RLIMIT_FSIZE")
-@pytest.mark.parametrize("limit", [0, 300, 5000])
+@pytest.mark.parametrize("limit", [0, 300, 7000])
 def test_after_failed_writes_the_writer_goes_on(tmp_path, limit):
     import resource
 

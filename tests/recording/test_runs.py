@@ -1,3 +1,4 @@
+import json
 import shutil
 import struct
 import subprocess
@@ -65,8 +66,12 @@ def test_the_mcap_library_reads_every_segment(run, reader):
     rows, topics = [], set()
     for path in sorted(run.path.glob("*.mcap")):
         with path.open("rb") as file:
-            for _, channel, message in reader(file, validate_crcs=True).iter_messages():
+            for schema, channel, message in reader(file, validate_crcs=True).iter_messages():
                 topics.add(channel.topic)
+                if channel.message_encoding == "json":
+                    assert schema.encoding == "jsonschema"
+                    described = json.loads(schema.data)["properties"]
+                    assert described.keys() == json.loads(message.data).keys()
                 if channel.topic == "/samples/slow":
                     assert struct.unpack("<I", message.data[-44:-40]) == (10,)
                     rows.append(np.frombuffer(message.data[-40:], "<f4"))
