@@ -86,12 +86,14 @@ def diagnose(
     if plot:
         check_plot(as_path(plot), force)
     machine = machine_of(bearing, rig)
-    channels = arguments.as_tuple(options.get("channel"))
-    if channels and tachometer and tachometer not in channels:
-        options["channel"] = (*channels, tachometer)
     # A file with only a `machine` section does not say where the runs are.
     rig_file = as_path(rig) if rig and "name" in read_tree(as_path(rig)).value() else None
     path = RunLocator(rig_file, as_path(data) if data else None).locate(as_path(file))
+    if tachometer and (channels := arguments.as_tuple(options.get("channel"))):
+        if tachometer.isdecimal():  # a number counts all of the file's channels
+            whole = open_recording(path, arguments.read_options({**options, "channel": None}))
+            tachometer = WithTachometer(whole, tachometer, pulses_per_rev).channel
+        options["channel"] = (*channels, tachometer)
     recording = open_recording(path, arguments.read_options(options))
     if isinstance(recording, Run):
         machine = machine or recording.machine()

@@ -4,10 +4,12 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, MutableSequence
 from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from statistics import median
 from typing import Any
 
 from daq_service.errors import InputError
+from daq_service.formats.readers.options import choose_channels
 from daq_service.formats.readers.reading import Snapshots
 from daq_service.recording.run import Recording, Run
 from daq_service.scoring.batch import score_recording
@@ -28,7 +30,11 @@ class WithTachometer:
     def __init__(self, recording: Recording, channel: str, pulses_per_rev: int) -> None:
         if isinstance(recording, Run):
             raise InputError(f"{recording.name}: a run knows its sensors; leave out --tachometer")
-        self.recording = recording
+        names = [c.name for info in recording.sources.values() for c in info.channels]
+        channel, *others = choose_channels(Path(recording.name), names, [channel])
+        if others:
+            raise InputError(f"{recording.name}: --tachometer fits several channels; name one")
+        self.recording, self.channel = recording, channel
         self.name = recording.name
         self.blocks = recording.blocks
         self.sources = {
@@ -43,12 +49,6 @@ class WithTachometer:
             )
             for source, info in recording.sources.items()
         }
-        names = [c.name for info in self.sources.values() for c in info.channels]
-        if channel not in names:
-            raise InputError(
-                f"{self.name}: has no channel {channel}; --tachometer takes one of "
-                f"{', '.join(names[:12])}"
-            )
 
 
 def plot_rank(row: Row) -> tuple[bool, float]:

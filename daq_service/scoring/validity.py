@@ -19,7 +19,11 @@ def rejections(
 ) -> list[Result | None]:
     """For each window of (windows, inputs, length): None if it is valid, or else its status."""
     seen = [context.conditions for context in contexts]
-    turning = np.array([bool(c.speed_rpm) and not (c.stopped or c.settling) for c in seen])
+    # A file that states neither range nor speed is presumed to show a machine that turns.
+    presumed = sensors[0].full_scale is None
+    moving = [presumed if c.speed_rpm is None else bool(c.speed_rpm) for c in seen]
+    steady = [not (c.stopped or c.settling) for c in seen]
+    turning = np.logical_and(moving, steady)
     faults = [
         sensor_faults(samples[:, index], sensor, rate_hz, turning)
         for index, sensor in enumerate(sensors)

@@ -64,16 +64,40 @@ def test_without_a_machine_it_says_that_nothing_was_sought(recording):
     assert "no bearing or gear fault was sought" in done.stdout
 
 
-def test_a_machine_section_and_a_tachometer_follow_a_ramp(tmp_path):
+@pytest.mark.parametrize(
+    "choice",
+    [
+        ("--tachometer", "tach"),
+        ("--tachometer", "2"),
+        ("--tachometer", "TACH", "--channel", "z"),
+        ("--tachometer", "2", "--channel", "2", "--channel", "1"),
+    ],
+)
+def test_a_machine_section_and_a_tachometer_follow_a_ramp(tmp_path, choice):
     turns = turns_at(10, 15, 4)
     savemat(tmp_path / "ramp.mat", {"z": vibration(turns, 2 / 3), "tach": 5.0 * (turns % 1 < 0.1)})
     section = {"machine": GEARBOX.model_dump(mode="json", exclude_defaults=True)}
     (tmp_path / "machine.yaml").write_text(yaml.safe_dump(section))
     report = diagnosed(
         *(tmp_path / "ramp.mat", "--rate", RATE),
-        *("--rig", tmp_path / "machine.yaml", "--tachometer", "tach"),
+        *("--rig", tmp_path / "machine.yaml", *choice),
     )
     assert [(found["fault"], found["part"]) for found in report["findings"]] == [("gear", "wheel")]
+
+
+@pytest.mark.parametrize("stated", [(), ("--unit", "g"), ("--unit", "g", "--rpm", 1200)])
+def test_an_unplugged_sensor_in_another_program_s_file_is_a_sensor_fault(tmp_path, stated):
+    random, turns = np.random.default_rng(0), turns_at(20, 20, 2)
+    channels = {
+        "three_levels": 8e-6 * random.integers(-1, 2, len(turns)),
+        "faint_noise": 1e-6 * random.standard_normal(len(turns)),
+        "quiet_machine": 2e-3 * random.standard_normal(len(turns)),
+    }
+    savemat(tmp_path / "open.mat", channels)
+    report = diagnosed(tmp_path / "open.mat", "--rate", RATE, *stated)
+    statuses = [list(each["windows"]["indicators"]) for each in report["channels"]]
+    # Without a unit, a small number says nothing.
+    assert statuses == [["sensor_fault"], ["sensor_fault" if stated else "ok"], ["ok"]]
 
 
 def test_a_folder_of_snapshots_says_where_the_fault_begins(tmp_path):
@@ -93,7 +117,7 @@ def test_a_folder_of_snapshots_says_where_the_fault_begins(tmp_path):
         (("--bearing", "6205"), "give --rpm"),
         (("--bearing", "6205", "--rpm", "20"), "1.0 turns"),
         (("--bearing", "6999", "--rpm", "1200"), "give balls, ball_mm and pitch_mm"),
-        (("--bearing", "6205", "--tachometer", "none"), "has no channel none"),
+        (("--bearing", "6205", "--tachometer", "none"), "no channel 'none'; it has"),
         (("--rate", "0.01"), "check --rate"),
         (("--plot", "test.mat"), ".png"),
     ],

@@ -15,6 +15,7 @@ NOT_FINITE = "values that are not numbers"
 FLAT = "flat line"
 CLIPPING = "clipping"
 SILENT = "no signal while the shaft turns"
+NO_SIGNAL = "no signal: the sensor is unplugged, or the machine is stopped"
 BIAS = "bias step"
 
 MIN_SAMPLES = 128  # fewer say nothing about a sensor
@@ -25,6 +26,9 @@ RAIL = 0.98  # of full scale
 CLIPPED_SHARE = 0.002  # a few clipped peaks leave a window usable
 FINE_LEVELS = 32  # a signal with fewer distinct values repeats them by quantisation alone
 SILENT_SPAN = 1.3e-4  # of full scale, peak to peak: twice the noise of an open 24-bit input
+# Where a file states no range, that of the most sensitive usual sensor: 1 V/g on a 5 V input.
+SMALLEST_RANGE_G = 5.0
+NOISE_LEVELS = 5  # a signal with no more distinct values is the converter's own noise
 MAX_OFFSET_G = 1.5  # more than gravity can explain
 
 
@@ -54,13 +58,26 @@ def sensor_faults(
             means = np.einsum("spn->sp", pieces) / size
             if count >= max(8 * MIN_SAMPLES, MIN_LEVEL_S * rate_hz):
                 causes[_stepped(means, highs - lows) | _offset(means, sensor)] = BIAS
-            if sensor.full_scale is not None:
-                silent = (highs - lows).mean(axis=1) < SILENT_SPAN * sensor.full_scale
-                causes[silent & np.broadcast_to(turning, samples.shape[:-1]).ravel()] = SILENT
+            expected = np.broadcast_to(turning, samples.shape[:-1]).ravel()
+            cause = NO_SIGNAL if sensor.full_scale is None else SILENT
+            causes[expected & _silent(signals, highs, lows, sensor)] = cause
             causes[_flat(signals, highs == lows, highs)] = FLAT
         causes[_clipped(signals, highs, lows, sensor)] = CLIPPING
     causes[~(np.isfinite(highs) & np.isfinite(lows)).all(axis=1)] = NOT_FINITE
     return causes.reshape(samples.shape[:-1])
+
+
+def _silent(signals: Floats, highs: Floats, lows: Floats, sensor: Sensor) -> Flags:
+    spans = (highs - lows).mean(axis=1)
+    if sensor.full_scale is not None:
+        return np.asarray(spans < SILENT_SPAN * sensor.full_scale)
+    g_per_unit = conversion(sensor.unit or "", "g") or np.inf
+    silent = np.asarray(spans < SILENT_SPAN * SMALLEST_RANGE_G / g_per_unit)
+    # Only a signal whose pieces share their highest values can have few levels.
+    shared = (np.diff(np.sort(highs), axis=1) != 0).sum(axis=1) < NOISE_LEVELS
+    for row in np.flatnonzero(shared & ~silent):
+        silent[row] = len(np.unique(signals[row])) <= NOISE_LEVELS
+    return silent
 
 
 def _flat(signals: Floats, still: Flags, highs: Floats) -> Flags:
