@@ -12,8 +12,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/runtime
 	$(BIN)/rigwatch demo $(ARGS)
 
+# tests/workers.py says why there are more workers than cores.
 test: check
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest -p tests.workers --numprocesses 5 --dist loadfile $(ARGS)
 
 check: .venv/development
 	$(BIN)/ruff check .
@@ -31,6 +32,7 @@ accuracy: .venv/development
 
 faults: .venv/development
 	$(BIN)/python -m benchmarks.faults $(ARGS)
+	$(BIN)/python -m benchmarks.motor_faults $(ARGS)
 
 bench: .venv-bench/peers
 	.venv-bench/bin/python -m benchmarks $(ARGS)
