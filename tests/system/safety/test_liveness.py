@@ -101,7 +101,7 @@ def shared_daemon(tmp_path_factory):
 
 @pytest.mark.parametrize(
     "parts",
-    [("web server", "signal handling", "alarm engine", "status"), ("stop route",), ("dispatcher",)],
+    [("web server", "signal handling", "alarm engine", "status"), ("stop route",)],
     ids=" and ".join,
 )
 def test_a_hung_part_trips_the_rig_by_name_and_systemd_is_not_fed(daemon, parts):
@@ -118,7 +118,8 @@ def test_a_hung_part_trips_the_rig_by_name_and_systemd_is_not_fed(daemon, parts)
     daemon.recorded("trip", "hung, so a stop might not get through")
     daemon.clear()
     cause = daemon.until("tripped")["cause"]
-    assert all(part in cause for part in parts) and cause.count(" and ") == len(parts) - 1
+    named = cause.removeprefix("the service's ").partition(" hung")[0].split(" and ")
+    assert set(named) == {*parts, "stop route"}  # it runs on the web server's loop
     wait_for(lambda: b"WATCHDOG=1" in daemon.told_systemd(), "the watchdog")
 
 

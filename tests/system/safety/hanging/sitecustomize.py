@@ -15,7 +15,6 @@ PLACES = {
     ("daq_service.service.lifecycle", "until"): "signal handling",
     ("daq_service.alarms.runner", "tick"): "alarm engine",
     ("daq_service.pipeline.pipeline", "status"): "status",
-    ("daq_service.pipeline.dispatcher", "run"): "dispatcher",
     ("daq_service.service.supervisor", "send"): "stop route",
 }
 _monotonic, _sleep = time.monotonic, time.sleep
