@@ -1,5 +1,6 @@
 """The rig file's `alarms` section: rules, the healthy runs they compare with, and whom to tell."""
 
+from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, SecretStr, field_validator, model_validator
@@ -123,7 +124,10 @@ class AlarmSettings(Section):
         """Raise ValueError if a rule names a channel that the rig does not have."""
         for name, rule in self.rules.items():
             if unknown := set(rule.channels) - known:
-                raise ValueError(
-                    f"rule {name}: the rig has no channel {min(unknown)}; "
-                    f"choose from {', '.join(sorted(known))}",
+                nearest = get_close_matches(min(unknown), known, 1)
+                raise FaultAt(
+                    ("rules", name, "channels"),
+                    f"the rig has no channel {min(unknown)}; "
+                    + "".join(f"did you mean {each}? Or " for each in nearest)
+                    + f"choose from {', '.join(sorted(known))}",
                 )

@@ -21,7 +21,7 @@ def written_keys(section: BaseModel) -> list[str]:
 
 
 def ineffective_keys(rig: Rig) -> Iterator[FaultAt]:
-    for check in (_limits, _sensor_limits, _channels, _devices, _load, _simulation, _web):
+    for check in (_limits, _sensor_limits, _channels, _devices, _load, simulation_keys, _web):
         yield from check(rig)
 
 
@@ -105,7 +105,7 @@ def _load(rig: Rig) -> Iterator[FaultAt]:
             )
 
 
-def _simulation(rig: Rig) -> Iterator[FaultAt]:
+def simulation_keys(rig: Rig) -> Iterator[FaultAt]:
     """The section itself may stay beside real drivers, since `simulate serve` reads it."""
     written = written_keys(rig.simulation)
     braked = rig.load is not None and not isinstance(rig.load, ManualLoadSettings)

@@ -225,7 +225,8 @@ def _reported_at(section: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise FaultAt((section,), str(error)) from None
+        inside = error.keys if isinstance(error, FaultAt) else ()
+        raise FaultAt((section, *inside), str(error)) from None
 
 
 def default_database_url(data_dir: Path) -> str:

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from daq_service.errors import InputError
+from daq_service.settings.document import refuse_faults
+from daq_service.settings.ineffective import simulation_keys
 from daq_service.settings.rig import Rig
 from daq_service.settings.simulated_machine import drivetrain_of, simulation_of
 from daq_service.simulators.served import ServedRig
@@ -72,6 +74,7 @@ def read_tls(cert: Path | None, key: Path | None, client_ca: Path | None) -> Ser
 
 class Simulation:
     def __init__(self, rig: Rig, faults: Sequence[str], report: Callable[..., None]) -> None:
+        refuse_faults(rig.path, list(simulation_keys(rig)))
         self._rig = rig
         self._report = report
         self._changes: list[Change] = []

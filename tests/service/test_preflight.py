@@ -1,17 +1,22 @@
 """A setting acts, or `check` and every run refuse it at its line."""
 
+import json
 import shutil
+from contextlib import closing
 
 import numpy as np
 import pytest
 
+from daq_service.acquisition.hardware import build_hardware
 from daq_service.errors import InputError
 from daq_service.operations.checking import check_rig
 from daq_service.operations.examples import EXAMPLES
 from daq_service.operations.running import run_schedule, serve
 from daq_service.settings.bundles import STARTERS
 from daq_service.settings.rig import load_rig
-from tests.harness import rigwatch
+from daq_service.simulators.bench import CHANNELS
+from tests.harness import free_port, rigwatch
+from tests.system.rigs import started, write_rig
 
 RIG = """\
 name: r
@@ -110,6 +115,10 @@ def test_a_setting_that_cannot_act_is_refused_at_its_line(check, tmp_path, line,
             RIG.replace("current}", "voltage}") + "limits: {current_rms_a: 5}",
             r":13: limits.current_rms_a: the rig has no current channel",
         ),
+        (
+            RIG + rule("quantity: rms, alarm: 1, channels: torqe"),
+            r":13: alarms.rules.mine.channels: .*did you mean torque",
+        ),
         (BENCH.replace("rms_g: 5 ", "rms_g: 60 "), "gearbox_z ends at 50 g"),
         (BENCH.replace("51200", "51.200"), "sample_rate_hz: 51.200 may mean 51200"),
     ],
@@ -195,6 +204,28 @@ def test_clear_numbers_and_a_path_with_backslashes_are_read(check, tmp_path):
     (tmp_path / "sub/p.csv").write_text("time_s,speed_rpm\n0,480\n5,600\n")
     steps = "[{profile: sub\\p.csv}, {matrix: {speed_rpm: [480,733.333,900]}, record_s: 1.024}]"
     assert check(RIG, f"steps: {steps}").summary.steps == 4
+
+
+def test_simulate_serve_turns_the_rig_files_machine(tmp_path):
+    address = f"127.0.0.1:{free_port()}"
+    channels = {"z": CHANNELS["gearbox_z"]}
+    source = {"driver": "nidaqmx", "grpc": address, "sample_rate_hz": 12_800, "settle_s": 0}
+    machine = {"speed_rpm": 1200, "gears": {"pinion": {"teeth": 23}}}
+    document = {"name": "r", "sources": {"s": source | {"channels": channels}}, "machine": machine}
+    (tmp_path / "rig.yaml").write_text(json.dumps(document))
+    with started("simulate", "serve", tmp_path / "rig.yaml") as server:
+        assert "listening" in server.stdout.readline()
+        with closing(build_hardware(load_rig(tmp_path / "rig.yaml")).sources["s"]) as device:
+            device.open()
+            signal = [device.read() for _ in range(3)][-1][0]
+    assert 10 * np.abs(np.fft.rfft(signal - signal.mean())).argmax() == 23 * 1200 / 60
+
+
+def test_run_serves_the_dashboard_on_the_rig_files_port(tmp_path):
+    port = free_port()
+    rig = write_rig(tmp_path, monitors=[], web={"port": port})
+    (tmp_path / "s.yaml").write_text("steps: [{record_s: 0.1}]")
+    assert f"http://127.0.0.1:{port}/" in rigwatch("run", rig, tmp_path / "s.yaml").stdout
 
 
 def test_a_run_is_refused_as_check_is_but_a_stop_is_not(tmp_path):
