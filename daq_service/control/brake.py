@@ -13,6 +13,7 @@ from rigwatch_drivers.protocols import Load
 REFRESH_S = 0.5  # the value is written again this often, so that a dead link shows
 LEASE_S = 2.0
 SILENCE_S = 2.0
+RETRY_S = 3.0  # for a link that refuses the safe voltage to come back
 
 
 class Brake:
@@ -24,6 +25,7 @@ class Brake:
         self._error: str | None = None
         self._changed = threading.Event()
         self._tried = threading.Event()
+        self._released = threading.Event()  # the latest value written is the safe voltage
         self._closing = False
         self._thread = threading.Thread(target=self._follow, name="brake", daemon=True)
 
@@ -49,14 +51,18 @@ class Brake:
     def await_release(self, timeout_s: float) -> str | None:
         """Wait for the safe voltage, and close. Returns why it was not written."""
         self._tried.wait(timeout_s)
-        fault = self._error if self._tried.is_set() else "its device does not answer"
-        self.close(REFRESH_S + SILENCE_S)
-        return fault and f"the brake was not released: {fault}"
+        return self.close(RETRY_S)
 
-    def close(self, timeout_s: float) -> None:
+    def close(self, timeout_s: float) -> str | None:
+        """Try for that long to write the safe voltage. Returns why it was not written."""
+        self.want(None)
+        self._released.wait(timeout_s)
         self._closing = True
         self._changed.set()
-        self._thread.join(timeout_s)
+        self._thread.join(REFRESH_S + SILENCE_S)
+        if self._released.is_set():
+            return None
+        return f"the brake was not released: {self._error or 'its device does not answer'}"
 
     def _follow(self) -> None:
         opened = False
@@ -67,9 +73,12 @@ class Brake:
                 try:
                     if not opened:
                         self.simulated, opened = self._load.open(), True
+                        self._released.set()
                     elif load_percent is None or time.monotonic() - asked_s > LEASE_S:
                         self._load.release()
-                    else:
+                        self._released.set()
+                    elif not self._closing:
+                        self._released.clear()
                         self._load.set(load_percent)
                     self._written_s, self._error = time.monotonic(), None
                 except DeviceError as error:

@@ -161,8 +161,8 @@ class Controller:
             if self._link:
                 self._link.close()
             self._refuse_waiting_commands()
-            if self._brake:
-                self._brake.close(CLOSE_PATIENCE_S)
+            if self._brake and (fault := self._brake.close(CLOSE_PATIENCE_S)):
+                log.error("%s. Switch the brake off at its controller.", fault)
             self._journal.close(CLOSE_PATIENCE_S)
 
     def _wake_loop(self, *, urgent: bool) -> None:
