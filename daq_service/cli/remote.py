@@ -182,7 +182,7 @@ def acknowledge(
 
 @app.command("reload")
 def reload(remote: Remote) -> None:
-    """Read the rig file's monitors and alarms again, while recording goes on."""
+    """Read the rig file's limits, monitors, machine and alarms again, while recording goes on."""
     remote.print(remote.connect().reload())
 
 

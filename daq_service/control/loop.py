@@ -23,6 +23,7 @@ from daq_service.control.messages import (
     Command,
     ControlStatus,
     LeaseOrder,
+    Reload,
     Reply,
     RigCommand,
     Start,
@@ -82,6 +83,7 @@ class Controller:
         self, rig: Rig, drive: Drive | None, load: Load | None, recorder: RecorderPort
     ) -> None:
         self.last_pass_monotonic = time.monotonic()
+        self._rig = rig
         self._recorder = recorder
         self._bounds = bounds = Bounds.of(rig)
         self._journal = Journal(rig)
@@ -228,11 +230,11 @@ class Controller:
         sequencer = self._sequencer
         if isinstance(command, LeaseOrder):
             return self._lease.order(command, _now())
+        if isinstance(command, Reload):
+            return self._too_late(sent_s) or self._reload(command)
         if not sequencer.ends_motion(command):
-            if self._shutdown:
-                return SHUTTING_DOWN
-            if (age_s := time.monotonic() - sent_s) > COMMAND_LIFE_S:
-                return Reply(False, f"The command is {age_s:.1f} s old and has expired; repeat it.")
+            if late := self._too_late(sent_s):
+                return late
             if refusal := sequencer.refusal(command):
                 return Reply(False, refusal)
             if obstacle := self._obstacle(command):
@@ -240,6 +242,22 @@ class Controller:
             if time.monotonic() - sent_s > REPLY_LIFE_S:
                 return Reply(False, "The drive took too long to answer; check its link.")
         return self._lease.command(command, _now())
+
+    def _too_late(self, sent_s: float) -> Reply | None:
+        if self._shutdown:
+            return SHUTTING_DOWN
+        if (age_s := time.monotonic() - sent_s) > COMMAND_LIFE_S:
+            return Reply(False, f"The command is {age_s:.1f} s old and has expired; repeat it.")
+        return None
+
+    def _reload(self, command: Reload) -> Reply:
+        limits, now = command.limits, _now()
+        self._bounds = bounds = Bounds.of(self._rig.model_copy(update={"limits": limits}))
+        self._source_health.limits = limits
+        self._shaft.use_limits(limits, bounds.max_speed_rpm or 0.0)
+        self._record(Event(now.utc_ns, "reload", command.change))
+        effect = self._sequencer.use_bounds(bounds, now)
+        return Reply(True, f"The reload {command.change}. {effect or ''}".rstrip())
 
     def _obstacle(self, command: RigCommand) -> str | None:
         """Prepare the drive for a command that the sequencer accepts. Returns why it cannot run."""

@@ -1,9 +1,10 @@
 """What the service and acquisition say to each other."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from daq_service.recording.records import Outcome
+from daq_service.settings.limits import Limits
 from daq_service.settings.schedule import Schedule
 from rigwatch_drivers.protocols import DriveReading
 
@@ -54,8 +55,18 @@ class LeaseOrder:
     lease: str
 
 
+@dataclass(frozen=True, slots=True)
+class Reload:
+    """The rig file has changed, in sections that need no restart."""
+
+    limits: Limits
+    document: dict[str, Any]  # without secrets, for the headers of later runs
+    change: str  # in words
+    action: Literal["reload"] = "reload"
+
+
 RigCommand = Start | SetPoint | Order
-Command = RigCommand | LeaseOrder
+Command = RigCommand | LeaseOrder | Reload
 
 
 @dataclass(frozen=True, slots=True)

@@ -51,6 +51,11 @@ class Fc302Settings(ModbusDriveSettings):
     def place(self) -> str:
         return self.serial.port if self.serial else str(self.tcp)
 
+    def unused_key(self, key: str) -> str | None:
+        if key == "framing" and self.serial and self.framing == "tcp":
+            return "a serial line always carries RTU frames; remove this key"
+        return None
+
     def resources(self) -> list[str]:
         if self.serial:  # the whole bus, which may have only one master
             if sys.platform == "win32":
