@@ -27,6 +27,8 @@ class System:
             "RIGWATCH_SERVICES": str(folder / "services"),
             "RIGWATCH_STATE": str(folder / "state"),
         }
+        if "sources" in keys:  # the example's current limit needs the example's current channels
+            keys.setdefault("limits", {"vibration_rms_g": 10})
         self.rig.write_text(
             yaml.safe_dump(yaml.safe_load(self.rig.read_text()) | keys, sort_keys=False)
         )
