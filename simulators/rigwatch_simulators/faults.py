@@ -41,7 +41,7 @@ FAULTS = {
     "overspeed": Fault("the shaft turns VALUE times as fast as it should", 2.5),
     "jam": Fault("the shaft is held still"),
     "dead_sensor": Fault("the channel VALUE, or every one, is a flat line"),
-    "unplugged_sensor": Fault("the channel VALUE, or every one, has only the converter's noise"),
+    "unplugged_sensor": Fault("the channel VALUE, or every one, is an open input"),
     "clipping_sensor": Fault("the channel VALUE, or every one, swings from rail to rail"),
     "counter": Fault("every channel carries its sample number"),
 }

@@ -2,12 +2,13 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
 
 from rigwatch_drivers.block import Channel, Samples
+from rigwatch_simulators.bias import Bias
 from rigwatch_simulators.drivetrain import Drivetrain
 from rigwatch_simulators.plant import Plant, PlantState
 from rigwatch_simulators.vibration import (
@@ -60,7 +61,14 @@ class Sensors:
         rate_hz: float,
         channels: Sequence[Channel],
         counters: Collection[str] = (),
+        power_up_s: Mapping[str, float] | None = None,
     ) -> None:
+        """`power_up_s` has the time constant of each sensor that is switched on at the start."""
+        self._biases = {
+            channel.name: Bias(rate_hz, (power_up_s or {}).get(channel.name))
+            for channel in channels
+            if channel.traits.is_vibration
+        }
         self._plant = plant
         self._rate_hz = rate_hz
         self._channels = channels
@@ -116,9 +124,11 @@ class Sensors:
                 row[:] = numbers[-count:] % COUNTER_PERIOD / COUNTER_PERIOD
 
     def _apply_faults(self, row: Samples, channel: Channel, first: int) -> None:
-        if self._plant.affects("unplugged_sensor", channel.name):
+        if unplugged := self._plant.affects("unplugged_sensor", channel.name):
             hiss = self._loops[False][0][first % _LOOP_LENGTHS[0] :][: len(row)]
             row[:] = np.sqrt(2) * _CONVERTER_NOISE * (channel.full_scale or 1) * hiss
+        if channel.name in self._biases and channel.full_scale:
+            self._biases[channel.name].add(row, channel.full_scale, unplugged=unplugged)
         if self._plant.affects("dead_sensor", channel.name):
             row[:] = 0
         if self._plant.affects("clipping_sensor", channel.name):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rigwatch_drivers.block import Channel
+from rigwatch_simulators.bias import COUPLING_S
 from rigwatch_simulators.ni.devices import Device, NiError, Wired, coerce_rate
 from rigwatch_simulators.plant import Plant
 from rigwatch_simulators.sensors import Sensors
@@ -15,8 +16,6 @@ from rigwatch_simulators.timeline import Floats
 AC, DC = 10045, 10050
 
 _HALL_OFFSETS_V = (0.04, -0.025, 0.015)
-_BIAS_STEP_V = 9.0
-_BIAS_DECAY_S = 0.32
 _POLL_S = 0.02
 
 
@@ -88,7 +87,15 @@ class NiTask:
             else Channel(each.name, "voltage", "V", each.range_v)
             for each in self.inputs
         ]
-        self._sensors = Sensors(self._plant, self.name, self.rate_hz, channels)
+        # A rig file that allows less time to settle is given a faster sensor.
+        power_up_s = {
+            wired.name: COUPLING_S
+            if wired.settle_s is None
+            else min(COUPLING_S, wired.settle_s / 15)
+            for each in self.inputs
+            if (wired := each.wired) and wired.settings.is_iepe
+        }
+        self._sensors = Sensors(self._plant, self.name, self.rate_hz, channels, (), power_up_s)
         self._first = math.ceil(self._plant.now() * self.rate_hz)
         self.position = 0
 
@@ -130,19 +137,12 @@ class NiTask:
         """From each sensor's unit, through volts at the terminal, to the task's unit."""
         if "counter" in self._plant.faults:
             return samples
-        age_s = (self.position + np.arange(samples.shape[1])) / self.rate_hz
         for row, each in zip(samples, self.inputs, strict=True):
             if (wired := each.wired) and not self._plant.affects("dead_sensor", wired.name):
                 row /= wired.settings.scale
                 if wired.settings.traits.is_motor_current:
                     row += _HALL_OFFSETS_V[each.number % 3]
                 elif wired.settings.is_iepe:
-                    # A rig file that allows less time to settle is given a faster sensor.
-                    decay_s = _BIAS_DECAY_S
-                    if wired.settle_s is not None:
-                        decay_s = min(decay_s, wired.settle_s / 15)
-                    if decay_s and self.position < 30 * decay_s * self.rate_hz:
-                        row += _BIAS_STEP_V * np.exp(-age_s / decay_s)
                     row *= bool(each.excitation_a)
             np.clip(row, -each.range_v, each.range_v, out=row)
             row /= each.volts_per_unit
