@@ -16,7 +16,7 @@ WEAR = {"quantity": "severity", "alarm": 60, "actions": ["stop"], "blind_s": 6}
 
 def test_trims_do_not_blind_it_and_frozen_workers_pause_the_test(tmp_path):
     alarms = {"rules": {"wear": WEAR, "missing": {"on_delay_s": 4}}}
-    keys = {"sources": one_channel(), "simulation": {}, "alarms": alarms}
+    keys = {"sources": one_channel(), "limits": {}, "simulation": {}, "alarms": alarms}
     with System(tmp_path, **keys) as system, chromium() as browser:
         client = system.client
         page, errors = watched_page(browser)
