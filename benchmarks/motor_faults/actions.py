@@ -1,6 +1,7 @@
 """The faults, the users' commands and the edits that a trial mixes."""
 
 import json
+import resource
 import shutil
 import socket
 import sqlite3
@@ -62,6 +63,8 @@ def press_ctrl_s(scene: Scene) -> None:
 
 
 def open_idle_connections(scene: Scene) -> None:
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     for _ in range(IDLE_CONNECTIONS):
         connection = scene.undo.enter_context(socket.socket())
         connection.setblocking(False)
