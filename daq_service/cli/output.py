@@ -32,6 +32,10 @@ def warn(text: str) -> None:
     typer.echo(printable(text), err=True)
 
 
+def print_remark(remark: str) -> None:
+    warn(f"note: {remark}")
+
+
 def cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"

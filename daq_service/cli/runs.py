@@ -101,7 +101,9 @@ def export(
     ] = None,
     form: Annotated[
         str | None,
-        typer.Option("--format", metavar="tdms|hdf5|mat|csv", help="If --out does not say it."),
+        typer.Option(
+            "--format", metavar="tdms|hdf5|mat|csv|parquet", help="If --out does not say it."
+        ),
     ] = None,
     channel: options.Channels = None,
     step: Annotated[int | None, typer.Option(metavar="N", help="Only this step.")] = None,
@@ -124,7 +126,7 @@ def export(
     force: Force = False,
     json: Json = False,
 ) -> None:
-    """Export samples as TDMS, HDF5, MAT or CSV, or estimates as CSV."""
+    """Export samples as TDMS, HDF5, MAT, CSV or Parquet, or estimates as CSV."""
     from daq_service.formats.readers.reading import ReadOptions, RunView
     from daq_service.operations.exporting import export_estimates, export_samples, export_steps
 

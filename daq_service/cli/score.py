@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from daq_service.cli.options import Cluster, Commands, Json, Locator, Reader, Rpm, keywords
-from daq_service.cli.output import print_json, progress
+from daq_service.cli.output import print_json, print_remark, progress
 
 app = Commands()
 
@@ -29,5 +29,5 @@ def score(
 
     tally = Tally()
     on_row = print_json if json else lambda row: tally.count(row["file"], row)
-    score(**keywords(context, "json"), progress=progress, on_row=on_row)
+    score(**keywords(context, "json"), progress=progress, on_row=on_row, on_remark=print_remark)
     tally.print()

@@ -9,7 +9,7 @@ from typer import Option
 
 from daq_service.cli import options
 from daq_service.cli.options import Cluster, Commands, Json, OptionGroup, Reader, keywords
-from daq_service.cli.output import print_json, print_table, printable, progress, warn
+from daq_service.cli.output import print_json, print_remark, print_table, printable, progress
 from daq_service.processes.atomic_files import check_output
 
 app = Commands()
@@ -72,10 +72,6 @@ class DatasetOptions(OptionGroup):
     json: Json = False
 
 
-def _print_remark(remark: str) -> None:
-    warn(f"note: {remark}")
-
-
 @app.command("train")
 def train(
     context: typer.Context,
@@ -96,7 +92,7 @@ def train(
     """Fit a model and export it as a bundle."""
     from daq_service.operations.training import train
 
-    summary = train(**keywords(context, "json"), progress=progress, on_remark=_print_remark)
+    summary = train(**keywords(context, "json"), progress=progress, on_remark=print_remark)
     if shared.json:
         print_json(summary)
         return
@@ -154,7 +150,7 @@ def evaluate(
         check_output(html, force)
     # The figures are printed first, so that they are not lost if the page cannot be written.
     result = evaluate(
-        **keywords(context, "json", "html"), progress=progress, on_remark=_print_remark
+        **keywords(context, "json", "html"), progress=progress, on_remark=print_remark
     )
     evaluation = result.evaluation
     if shared.json:

@@ -40,7 +40,7 @@ def text_columns(table: Table, names: list[str]) -> dict[str, Texts]:
     for name in names:
         cells = table.text(name)
         if usual.get(name) in NUMBERS:
-            values = table.numbers(name, blank_ok=True)
+            values = table.quantity(usual[name], name, blank_ok=True)
             cells = ["" if np.isnan(value) else f"{value:.15g}" for value in values]
         elif table.decimal == ",":
             cells = [cell.replace(",", ".") if is_number(cell) else cell for cell in cells]

@@ -16,7 +16,7 @@ from daq_service.datasets.cache import cached, stamp
 from daq_service.datasets.spans import LabelledSpan
 from daq_service.errors import InputError
 from daq_service.formats.readers.options import choose_channels
-from daq_service.formats.readers.reading import open_recording
+from daq_service.formats.readers.reading import open_recording, reader_notes
 from daq_service.recording.shaft_motion import observed_blocks
 from daq_service.scoring.batch import cut_batches
 from daq_service.scoring.slicing import Batch, Slicer, as_windows
@@ -45,6 +45,7 @@ class SpanContents:
     longest: int  # unbroken samples
     lowest_rpm: float | None
     fingerprint: str
+    notes: list[str]  # from the reader
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,7 @@ class FeatureReader:
             "longest": max(lengths.values(), default=0),
             "lowest_rpm": min(filter(None, speeds), default=None),
             "fingerprint": content.hexdigest()[:12],
+            "notes": reader_notes(self._open_recording(span.path, span.read)),
         }
 
     def _extract(

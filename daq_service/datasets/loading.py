@@ -18,7 +18,7 @@ from rigwatch_models.bundles.bundle import Bundle
 from rigwatch_models.training.examples import Examples, known_column
 from rigwatch_models.training.options import OnProgress, silent
 
-_RECORDINGS = (".mat", ".tdms", ".wav", ".npy", ".h5", ".hdf5", ".uff", ".lvm", ".mcap")
+_RECORDINGS = (".mat", ".tdms", ".wav", ".flac", ".npy", ".h5", ".hdf5", ".uff", ".lvm", ".mcap")
 
 
 def load_examples(

@@ -14,6 +14,7 @@ from daq_service.datasets.request import DatasetRequest
 from daq_service.datasets.spans import LabelledSpan, group_names
 from daq_service.errors import InputError
 from daq_service.formats.readers.options import listed
+from daq_service.formats.readers.series import merged_notes
 from daq_service.scoring.tasks import check_origin
 from rigwatch_models.bundles.bundle import Bundle
 from rigwatch_models.bundles.front_ends import build_front_end
@@ -74,7 +75,9 @@ def signal_examples(
     trim_cache()
 
     counts = np.array([len(each.channels) for each in extracted])
-    remarks = _remarks(spans, extracted, signal)
+    noted = zip(spans, surveys, strict=True)
+    remarks = merged_notes((span.path.name, note) for span, each in noted for note in each.notes)
+    remarks += _remarks(spans, extracted, signal)
     if not counts.any():
         raise InputError(
             f"no usable window: {'; '.join(remarks)}; check the channel, the rate and --window"

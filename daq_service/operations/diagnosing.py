@@ -6,7 +6,7 @@ from typing import Annotated, Any, Unpack
 from pydantic import BaseModel, Field
 
 from daq_service.errors import InputError
-from daq_service.formats.readers.reading import open_recording
+from daq_service.formats.readers.reading import open_recording, reader_notes
 from daq_service.operations import arguments
 from daq_service.operations.arguments import Input, PathName, ReadKeywords, as_path
 from daq_service.operations.locating import RunLocator
@@ -99,7 +99,9 @@ def diagnose(
         machine = machine or recording.machine()
     read = WithTachometer(recording, tachometer, pulses_per_rev) if tachometer else recording
     with progress("Diagnosing", None) as advance:
-        diagnosis = Diagnosis(diagnose_recording(read, machine, advance))
+        survey = diagnose_recording(read, machine, advance)
+    survey.notes[:0] = reader_notes(recording)
+    diagnosis = Diagnosis(survey)
     if plot:
         diagnosis.plot(plot, force)
     return diagnosis

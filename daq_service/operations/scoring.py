@@ -17,7 +17,7 @@ from daq_service.scoring.attachments import attach
 from daq_service.scoring.parallel import ScoringChunk, divide, score_chunks
 from daq_service.scoring.planning import tasks_to_attach
 from daq_service.scoring.results import Row, Scored
-from daq_service.service.interface import ProgressBar, no_bar
+from daq_service.service.interface import ProgressBar, Tell, ignore, no_bar
 from daq_service.settings.bundles import load_bundle
 from daq_service.store.columns import estimate_fields
 
@@ -25,9 +25,12 @@ from daq_service.store.columns import estimate_fields
 class Scores(list[dict[str, Any]]):
     """One dict for each window, as `rigwatch score --json` prints them."""
 
+    remarks: tuple[str, ...] = ()  # what the readers left out or assumed
+
     def __repr__(self) -> str:
         answers = Counter(row["label"] or row["status"] for row in self).most_common()
-        return f"{len(self)} windows: " + ", ".join(f"{n} {answer}" for answer, n in answers)
+        line = f"{len(self)} windows: " + ", ".join(f"{n} {answer}" for answer, n in answers)
+        return "\n".join([line, *(f"note: {each}" for each in self.remarks)])
 
 
 @arguments.job
@@ -41,6 +44,7 @@ def score(
     cluster: str | None = None,
     progress: ProgressBar = no_bar,
     on_row: Callable[[dict[str, Any]], None] | None = None,
+    on_remark: Tell = ignore,
     **options: Unpack[ReadKeywords],
 ) -> Scores:
     """Scores files or runs with a bundle. With `on_row`, the rows go there and are not kept.
@@ -51,13 +55,20 @@ def score(
     names = {path.absolute(): str(path) for path in map(locator.locate, arguments.as_paths(files))}
     bundle = load_bundle(as_path(model)).folder.absolute()
     chunks = divide(list(names), arguments.read_options(options), bundle)
-    scored: Iterator[tuple[ScoringChunk, list[Row]]]
-    scored = zip(chunks, score_chunks(chunks, cluster), strict=True)
+    scores = Scores()
+
+    def results() -> Iterator[tuple[ScoringChunk, list[Row]]]:
+        for chunk, (rows, notes) in zip(chunks, score_chunks(chunks, cluster), strict=True):
+            for note in notes:
+                scores.remarks += (f"{names[chunk.path]}: {note}",)
+                on_remark(scores.remarks[-1])
+            yield chunk, rows
+
+    scored = results()
     if save:
         _check_savable(chunks)
         named = locator.rig.database_url if rig or data else None
         scored = _saving(scored, {path: named or _database_url(locator, path) for path in names})
-    scores = Scores()
     with progress("Scoring", len(chunks)) as advance:
         for chunk, rows in scored:
             for row in rows:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from daq_service.errors import InputError
-from daq_service.formats.readers.reading import ReadOptions, open_recording
+from daq_service.formats.readers.reading import ReadOptions, open_recording, reader_notes
 from daq_service.processes.pool import parallel_map
 from daq_service.recording.run import is_run, open_run
 from daq_service.scoring.batch import score_recording
@@ -48,7 +48,8 @@ def divide(paths: Sequence[Path], options: ReadOptions, bundle: Path) -> list[Sc
     return chunks
 
 
-def score_chunk(chunk: ScoringChunk) -> list[Row]:
+def score_chunk(chunk: ScoringChunk) -> tuple[list[Row], list[str]]:
+    """The rows, and what the reader noted."""
     keep_freed_memory()
     recording = open_recording(chunk.path, chunk.options)
     tasks = recording_tasks(recording, load_bundle(chunk.bundle), chunk.options)
@@ -59,11 +60,13 @@ def score_chunk(chunk: ScoringChunk) -> list[Row]:
             f"{chunk.path}: shorter than one window of {chunk.bundle}; "
             "check --rate, or give a longer recording"
         )
-    return rows
+    return rows, reader_notes(recording)
 
 
-def score_chunks(chunks: Sequence[ScoringChunk], cluster: str | None) -> Iterator[list[Row]]:
-    """The rows of each chunk, in order. A cluster's workers must see the same paths."""
+def score_chunks(
+    chunks: Sequence[ScoringChunk], cluster: str | None
+) -> Iterator[tuple[list[Row], list[str]]]:
+    """The result of each chunk, in order. A cluster's workers must see the same paths."""
     if cluster is None and sum(map(_bytes_in, {c.path for c in chunks})) < POOL_BYTES:
         return map(score_chunk, chunks)
     return parallel_map(score_chunk, chunks, cluster)

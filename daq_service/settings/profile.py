@@ -51,7 +51,7 @@ def read_profile(path: Path) -> Profile:
                 f"{path}: has the columns {', '.join(table.names)}; "
                 "name them time_s, and speed_rpm, load_percent or both"
             )
-        columns = {key: table.numbers(name) for key, name in found.items()}
+        columns = {key: table.quantity(key, name) for key, name in found.items()}
     except InputError as error:
         raise ValueError(str(error)) from None
     try:

@@ -13,7 +13,7 @@ from daq_service.errors import InputError, OperationError
 from daq_service.operations.locating import RunLocator
 from daq_service.processes.children import read_launch, when_parent_ends
 
-Export = Literal["estimates", "tdms", "hdf5", "mat", "csv"]
+Export = Literal["estimates", "tdms", "hdf5", "mat", "csv", "parquet"]
 
 PRODUCT = "product"  # the folder that ends up holding the one file to send
 REFUSAL = "refusal.txt"

@@ -6,6 +6,7 @@ import h5py
 import numpy as np
 import pytest
 from nptdms import TdmsFile
+from pyarrow import parquet
 from scipy.io import loadmat
 
 from daq_service import open_run
@@ -18,7 +19,7 @@ from daq_service.recording.annotations import Edit, append_annotation
 from daq_service.recording.gaps import DAMAGED
 from tests.runs import FAST, SLOW, full_run, signal
 
-SUFFIXES = {"tdms": ".tdms", "hdf5": ".h5", "mat": ".mat", "csv": ".csv"}
+SUFFIXES = {"tdms": ".tdms", "hdf5": ".h5", "mat": ".mat", "csv": ".csv", "parquet": ".parquet"}
 CURRENT = np.delete(signal(FAST, 0, 40 * 171)[1], np.s_[33 * 171 : 35 * 171])
 
 
@@ -44,6 +45,11 @@ def with_its_own_library(path):
         own = file["channels"][1]
         stated = own["unit"], own["sample_rate_hz"], file["label"], file["gaps"]["cause"]
         return file[own["variable"]], *stated
+    if path.suffix == ".parquet":
+        table, own = parquet.read_table(path), parquet.read_metadata(path).metadata
+        unit = table.schema.field("i u").metadata[b"unit"].decode()
+        stated = unit, float(own[b"sample_rate_hz"]), own[b"label"].decode()
+        return table["i u"].to_numpy(), *stated, json.loads(own[b"gaps"])[0]["cause"]
     with path.open(newline="") as text:
         header, *rows = csv.reader(text)
     table, beside = np.array(rows, float), json.loads(path.with_suffix(".csv.json").read_text())

@@ -1,5 +1,6 @@
 """`rigwatch replay`: each recording becomes a run of its own. No device is opened."""
 
+import logging
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,7 +11,7 @@ from daq_service.acquisition.feed import Feed, ReadBlock
 from daq_service.acquisition.protocol import FeedRecord, Launch, Playback, Report, refusal
 from daq_service.acquisition.replay.source import Pace
 from daq_service.control.messages import Command, ControlStatus, Reply
-from daq_service.formats.readers.reading import open_recording
+from daq_service.formats.readers.reading import open_recording, reader_notes
 from daq_service.recording.records import DriveLog, Gap, Outcome, RunEnd, RunHeader
 from daq_service.recording.run import Recording, Run
 from daq_service.recording.shaft_motion import observed_blocks
@@ -19,6 +20,8 @@ from daq_service.settings.rig import Rig
 from rigwatch_drivers.block import SourceInfo
 
 SYNC_EVERY_S = 1.0
+
+log = logging.getLogger(__name__)
 
 
 class Player:
@@ -76,6 +79,8 @@ class Player:
         finally:
             writer.close(end := RunEnd(time.time_ns(), outcome))
             self._announce(header.run_id, end)
+            for note in reader_notes(recording):
+                log.warning("%s: %s", playback.path, note)
 
     def _copy(self, recording: Recording, writer: RunWriter, run_id: str) -> None:
         sources = recording.sources

@@ -1,5 +1,6 @@
 """`driver: replay`: a recording as one source of a live rig. See `player` for `rigwatch replay`."""
 
+import logging
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -7,10 +8,12 @@ from itertools import count
 
 from daq_service.acquisition.replay.settings import ReplaySettings
 from daq_service.errors import InputError
-from daq_service.formats.readers.reading import ReadOptions, open_recording
+from daq_service.formats.readers.reading import ReadOptions, open_recording, reader_notes
 from rigwatch_drivers.block import Block, Channel, Samples, SourceInfo
 from rigwatch_drivers.errors import DeviceError, DeviceSetupError
 from rigwatch_drivers.settings import ChannelSettings
+
+log = logging.getLogger(__name__)
 
 
 class Pace:
@@ -56,6 +59,8 @@ class ReplaySource:
         wanted = settings.channels
         options = ReadOptions(channels=tuple(wanted), rate_hz=settings.sample_rate_hz)
         recording = open_recording(settings.file, options)
+        for note in reader_notes(recording):
+            log.warning("%s: %s", settings.file, note)
         info, *others = recording.sources.values()
         if others or len(info.channels) != len(wanted):
             raise InputError(

@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+from daq_service.formats.delimited.units import hertz_in, seconds_in
 
 _MISSING = re.compile(r"|-+|[-+]?(nan|inf|infinity)|n/?a|null|none|#[A-Z/0!?]{3,}", re.IGNORECASE)
 _CLOCK = re.compile(r"(?:[\d./-]{6,10}[ T]+)?(\d\d?):(\d\d):(\d\d(?:[.,]\d+)?) ?(?:Z|[-+][\d:]+)?")
@@ -31,12 +33,12 @@ _PLAIN = {
 }
 
 
-def to_number(cell: str, decimal: str) -> float | None:
-    """None unless it is a number with that decimal mark."""
+def to_number(cell: str, decimal: str, grouped: bool = False) -> float | None:
+    """None unless it is a number with that decimal mark. `grouped` is from `has_thousands`."""
     cell = cell.replace("\N{MINUS SIGN}", "-")
     if not _NUMBER[decimal].fullmatch(cell):
         return None
-    if decimal not in cell and _THOUSANDS_OR_DECIMAL.fullmatch(cell):
+    if not grouped and decimal not in cell and _THOUSANDS_OR_DECIMAL.fullmatch(cell):
         return None  # 1.234 among decimal commas may as well be a row pasted in from elsewhere
     return float(cell.translate(_PLAIN[decimal]))
 
@@ -85,8 +87,51 @@ def decimal_mark(cells: Iterable[str], delimiter: str | None) -> str:
     return "," if delimiter == ";" else "."  # semicolons are how decimal-comma locales save
 
 
+def shows_decimal_mark(cell: str, decimal: str) -> bool:
+    """As 0.125 and 2.5 do, and 1.200 does not."""
+    return (
+        decimal in cell
+        and to_number(cell, decimal) is not None
+        and not _THOUSANDS_OR_DECIMAL.fullmatch(cell)
+    )
+
+
+def has_thousands(column: Sequence[str], decimal: str) -> bool:
+    """Whether 1,200 is 1200 here, given a sure decimal point: no cell is like 1.2 instead."""
+    marked = (to_number(cell, decimal) for cell in column if decimal in cell)
+    return all(value is None or not 0 < abs(value) < 100 for value in marked)
+
+
+def doubtful_cell(
+    column: Sequence[str], decimal: str, delimiter: str | None, shown: bool
+) -> str | None:
+    """A cell such as 1.200 that may as well be 1200. `shown`: some cell shows the decimal mark."""
+    marked = []
+    for cell in column:
+        if shows_decimal_mark(cell, decimal):
+            return None
+        if decimal in cell and _THOUSANDS_OR_DECIMAL.fullmatch(cell):
+            marked.append(cell)
+    whole = [abs(int(cell)) for cell in column if re.fullmatch(r"[-+]?\d{1,18}", cell)]
+    # A program that writes 480 without decimals does not write 1.2 as 1.200.
+    padded = all(cell.endswith("0") for cell in marked)
+    if shown:
+        doubtful = padded and max(whole, default=0) >= 100
+    else:
+        doubtful = bool(whole) or (decimal == "." and (padded or delimiter == ";"))
+    return marked[0] if marked and doubtful else None
+
+
+def ambiguity(cell: str) -> str:
+    mark = cell[-4]
+    return (
+        f"the {'point' if mark == '.' else 'comma'} in {cell} may mark decimals or thousands; "
+        f"write {cell.replace(mark, '')} or {cell}0"
+    )
+
+
 def is_unit(text: str) -> bool:
-    return bool(_UNIT.fullmatch(text))
+    return bool(_UNIT.fullmatch(text) or seconds_in(text) or hertz_in(text))
 
 
 def split_unit(heading: str) -> tuple[str, str | None]:

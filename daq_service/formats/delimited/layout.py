@@ -9,13 +9,17 @@ from pathlib import Path
 
 from daq_service.errors import InputError
 from daq_service.formats.delimited.cells import (
+    ambiguity,
     clock_seconds,
     decimal_mark,
+    doubtful_cell,
     from_spreadsheet,
+    has_thousands,
     is_missing,
     is_unit,
     looks_numeric,
     plain_name,
+    shows_decimal_mark,
 )
 from daq_service.formats.delimited.rows import (
     TextRow,
@@ -42,6 +46,8 @@ class Layout:
     numeric: list[int]  # the columns of numbers
     clocks: list[int]  # the columns of times of day, or of durations
     remarks: list[TextRow]  # what stands above the header, or beside the data
+    grouped: list[int]  # the columns in which 1,200 is 1200
+    doubtful: dict[int, str]  # the columns in which that is unclear, each with a message
 
 
 def _read_head(lines: Iterator[str]) -> list[str]:
@@ -55,13 +61,15 @@ def _read_head(lines: Iterator[str]) -> list[str]:
 
 
 def find_layout(
-    path: Path, text: Iterator[str], expect: Collection[str] = ()
+    path: Path, text: Iterator[str], expect: Collection[str] = (), delimiter: str | None = None
 ) -> tuple[Layout, Iterator[str]]:
     """The layout and the lines of data. A row that holds a name in `expect` is the header."""
     head = _read_head(text)
     if any("\0" in line for line in head):
-        raise InputError(f"{path}: not UTF-8 text; if it is a table, save it as CSV UTF-8")
-    delimiter = find_delimiter(path, head)
+        raise InputError(
+            f"{path}: not a format that rigwatch reads; if it is a table, save it as CSV UTF-8"
+        )
+    delimiter = delimiter or find_delimiter(path, head)
     # A title is not CSV: a lone quote in it must not make the table one quoted cell.
     lines = ["\n" if is_separator_line(line) else line for line in head]
     lines = [line.replace('"', "") if line.count('"') % 2 else line for line in lines]
@@ -75,6 +83,14 @@ def find_layout(
     start, header, units = _find_header(rows, numeric, width, set(map(plain_name, expect)))
     headings = _headings(header, delimiter, width) if header else None
     stated = _uncommented(units, delimiter) if units else []
+    # An oscilloscope may give settings, such as Increment, columns that end at the row of units.
+    settings = []
+    for column, cell in enumerate(stated[: len(headings or ())]):
+        if headings and looks_numeric(cell) and not any(row.cell(column) for row in body):
+            settings.append(TextRow(0, [headings[column], cell]))
+            headings[column] = ""
+    while settings and headings and len(headings) > width and not headings[-1]:
+        headings.pop()
     width = max(width, len(headings or ()))
     judged = [*rows[start : start + _JUDGED_ROWS], *body]
     try:
@@ -85,6 +101,13 @@ def find_layout(
             f"{path}:{line}: the comma in {cell} may mark decimals or thousands; "
             "save the numbers with a decimal point and without separators"
         ) from None
+    cells = {column: [row.cell(column) for row in judged] for column in numeric}
+    shown = any(shows_decimal_mark(cell, decimal) for each in cells.values() for cell in each)
+    doubtful = {}
+    for column in numeric:
+        if unclear := doubtful_cell(cells[column], decimal, delimiter, shown):
+            line = judged[cells[column].index(unclear)].line
+            doubtful[column] = f"line {line}: {ambiguity(unclear)}"
     beside = [TextRow(row.line, row.cells[: numeric[0]]) for row in rows[start:] if numeric]
     layout = Layout(
         delimiter=delimiter,
@@ -96,7 +119,10 @@ def find_layout(
         numeric=numeric,
         clocks=clocks,
         remarks=[row for row in rows[:start] if row not in (header, units)]
-        + [row for row in beside if not header and any(row.cells)],
+        + [row for row in beside if not header and any(row.cells)]
+        + settings,
+        grouped=[c for c in numeric if shown and has_thousands(cells[c], decimal)],
+        doubtful=doubtful,
     )
     return layout, islice(chain(head, text), layout.first_line - 1, None)
 
@@ -128,6 +154,8 @@ def _find_header(
         return index + 1, rows[index], None
     if _is_index_header(rows[start], rows[start + 1 : start + 1 + _JUDGED_ROWS]):
         return start + 1, rows[start], None
+    if start > 1 and _is_names_and_units(rows[start - 2], rows[start - 1], numeric):
+        return start, rows[start - 2], rows[start - 1]
     above = [row for row in rows[max(start - 2, 0) : start] if _is_words(row, numeric)]
     if not above or above[-1] is not rows[start - 1]:
         return start, None, None
@@ -136,6 +164,18 @@ def _find_header(
     if len(above) == 2 and paired and _is_units(above[1], 0.5) and _names_all(above[0], numeric):
         return start, above[0], above[1]
     return start, above[-1] if _names_all(above[-1], numeric) else None, None
+
+
+def _is_names_and_units(names: TextRow, units: TextRow, numeric: list[int]) -> bool:
+    """Over a row of units, channels may be called 1 and 2. The first column may be a counter."""
+    cells = [names.cell(column) for column in numeric]
+    return (
+        not is_comment(names.cells[0])
+        and not looks_numeric(names.cells[0])
+        and all(cell and (cell.isdecimal() or not looks_numeric(cell)) for cell in cells)
+        and _is_words(units, numeric)
+        and _is_units(TextRow(units.line, [units.cell(column) for column in numeric[1:]]))
+    )
 
 
 def _is_title(rows: list[TextRow], index: int) -> bool:

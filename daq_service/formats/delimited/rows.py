@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import io
 import re
 import zlib
 from collections.abc import Iterable, Iterator
@@ -18,6 +19,7 @@ _SPACED_CELL = re.compile(r'"([^"]*)"|(\S+(?: [(\[][^\s\d][^\s]*[)\]])?)')
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 _DIGITS_COMMA_DIGITS = re.compile(r"\s*[-+]?\d+(,\d+)?([eE][-+]?\d+)?\s*")
 _ONLY_A_FRACTION = re.compile(r"\s*-0,|.*,0\d")
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 _SAMPLE_LINES = 40
 _SAMPLE_CHARACTERS = 2000
 
@@ -31,27 +33,45 @@ class TextRow:
         return self.cells[column] if column < len(self.cells) else ""
 
 
+def encoding_of(data: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    # Only validity may count. Judged as prose, a heading such as "T [°C]" fits no encoding.
+    matches = from_bytes(data, steps=1, chunk_size=1, threshold=10, cp_isolation=_ENCODINGS)
+    return str(matches[0].encoding)
+
+
+def decoded(data: bytes) -> str:
+    return data.decode(encoding_of(data))
+
+
 @contextmanager
-def open_lines(path: Path, encoding: str = "utf-8-sig") -> Iterator[Iterator[str]]:
+def open_lines(path: Path, judged_bytes: int = 1 << 20) -> Iterator[Iterator[str]]:
     """A text file's lines, unpacked if its name ends in .gz. Failures become InputError."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        file = opener(path, "rt", encoding=encoding, errors="replace")
+        packed = gzip.GzipFile(path) if path.suffix.lower() == ".gz" else path.open("rb")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; check the path") from error
 
-    def lines() -> Iterator[str]:
+    def lines(file: io.TextIOBase) -> Iterator[str]:
         while line := file.readline(MAX_LINE_CHARACTERS):
             if len(line) == MAX_LINE_CHARACTERS:
                 raise InputError(
                     f"{path}: a line is over {MAX_LINE_CHARACTERS:,} characters long; "
                     "save one sample to a line"
                 )
-            yield line
+            yield line.removeprefix("\N{BYTE ORDER MARK}")
 
-    with file:
+    with packed:
         try:
-            yield lines()
+            head = bytearray()
+            while len(head) < judged_bytes and (more := packed.read(1 << 16)):
+                head += more
+            for _ in range(1000):  # on to the end of a character
+                head += b"" if head[-1:].isascii() else packed.read(4)
+            packed.seek(0)
+            with io.TextIOWrapper(packed, encoding_of(bytes(head)), errors="replace") as file:
+                yield lines(file)
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise InputError(f"{path}: the archive is damaged ({error}); copy it again") from error
         except csv.Error as error:

@@ -77,14 +77,14 @@ def file_name(text: str) -> str:
 
 
 def plan_files(part: ExportPart, name: str, form: str) -> dict[str, ExportPart]:
-    """The files that a part needs. A CSV file has one clock, so each source gets its own."""
+    """The files that a part needs. A table has one clock, so each source gets its own."""
     lengths = {source: length for source, length in part.lengths().items() if length}
     if form == "mat" and max(lengths.values(), default=0) > MAT_MOST_SAMPLES:
         raise InputError(
             f"{name}: a MAT variable holds at most {MAT_MOST_SAMPLES:,} samples; export by step "
             "or span, or as HDF5, which MATLAB reads with h5read"
         )
-    if form != "csv":
+    if form not in ("csv", "parquet"):
         return {name: part} if lengths else {}
     stem, suffix = Path(name).stem, Path(name).suffix
     return {

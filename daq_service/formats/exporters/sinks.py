@@ -225,12 +225,45 @@ class CsvSink:
         self._path.with_name(self._path.name + SIDECAR).write_bytes(dump_json(self._description))
 
 
+class ParquetSink:
+    """One source: a time column and a column for each channel. The rest goes in the metadata."""
+
+    def __init__(self, path: Path, description: Description, files: ExitStack) -> None:
+        import pyarrow
+        from pyarrow import parquet
+
+        (source,) = description.sources
+        self._description, channels, taken = description, source.info.channels, {"time_s"}
+        source.stored_as = [_unique(channel.name, taken) for channel in channels]
+        fields = [
+            pyarrow.field(name, pyarrow.float32(), metadata={"unit": channel.unit or ""})
+            for name, channel in zip(source.stored_as, channels, strict=True)
+        ]
+        rate = {"sample_rate_hz": repr(source.info.sample_rate_hz)}
+        schema = pyarrow.schema([("time_s", pyarrow.float64()), *fields], metadata=rate)
+        self._writer = files.enter_context(
+            parquet.ParquetWriter(
+                files.enter_context(path.open("wb")), schema, use_dictionary=False
+            )
+        )
+
+    def add(self, source: ExportedSource, samples: Samples, times: Callable[[], Values]) -> None:
+        import pyarrow
+
+        self._writer.write_table(pyarrow.table([times(), *samples], schema=self._writer.schema))
+
+    def finish(self) -> None:
+        properties = _properties(self._description)
+        self._writer.add_key_value_metadata({key: str(each) for key, each in properties.items()})
+
+
 # Format: its writer, its extensions, and about how many bytes a sample takes.
 SINKS: dict[str, tuple[Callable[[Path, Description, ExitStack], Sink], tuple[str, ...], int]] = {
     "tdms": (TdmsSink, (".tdms",), 4),
     "hdf5": (Hdf5Sink, (".h5", ".hdf5"), 4),
     "mat": (MatSink, (".mat",), 4),
     "csv": (CsvSink, (".csv",), 14),
+    "parquet": (ParquetSink, (".parquet",), 12),
 }
 
 

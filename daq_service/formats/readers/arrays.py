@@ -1,14 +1,12 @@
-"""WAV and NumPy files. Both are plain arrays on disk, and are read piece by piece."""
+"""NumPy files. An .npy file is a plain array on disk, and is read piece by piece."""
 
-import math
-import warnings
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from daq_service.formats.readers.tracks import Columns, FileContents, Track, Values
+from daq_service.formats.readers.tracks import FileContents, Values
 
 
 class _Mapped:
@@ -34,25 +32,3 @@ def read_npz(path: Path, findings: FileContents) -> None:
     with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
         for name in archive:
             findings.add_array("", name, archive[name])
-
-
-def read_wav(path: Path, findings: FileContents) -> None:
-    """Whole numbers are scaled so that full scale is 1."""
-    from scipy.io import wavfile
-
-    with warnings.catch_warnings(record=True) as complaints:
-        warnings.simplefilter("always")
-        try:
-            rate, array = wavfile.read(path, mmap=True)
-        except ValueError:  # 24-bit samples cannot be mapped, nor can a file that is cut short
-            rate, array = wavfile.read(path)
-    if any("EOF" in str(complaint.message) for complaint in complaints):
-        findings.notes.append("the file is cut short; its last samples are missing")
-    samples = _Mapped(path, array) if isinstance(array, np.memmap) else array
-    count = math.prod(array.shape[1:])
-    full_scale = 1 if array.dtype.kind == "f" else 2 ** (8 * array.dtype.itemsize - 1)
-    zero = full_scale if array.dtype.kind == "u" else 0
-    columns = Columns(lambda a, b: (samples[a:b].reshape(-1, count) - float(zero)) / full_scale)
-    for index in range(count):
-        name = f"channel{index + 1}" if count > 1 else "mono"
-        findings.add(Track(name, len(array), columns.reader(index), rate_hz=float(rate) or None))

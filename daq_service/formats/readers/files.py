@@ -2,6 +2,7 @@
 
 import errno
 import gzip
+import math
 import re
 import shutil
 import tempfile
@@ -16,48 +17,14 @@ from pathlib import Path
 from daq_service.errors import InputError, OperationError
 from daq_service.formats.delimited.cells import plain_name
 from daq_service.formats.readers.description import KEY, SIDECAR, Description
-from daq_service.formats.readers.options import ReadOptions, choose_channels
-from daq_service.formats.readers.timing import apply_timing
+from daq_service.formats.readers.identification import FORMATS, format_of
+from daq_service.formats.readers.options import ReadOptions, choose_channels, matching
+from daq_service.formats.readers.statements import FileStatements
+from daq_service.formats.readers.timing import apply_timing, take_lists
 from daq_service.formats.readers.tracks import FileContents, FormatError, Track
 from daq_service.processes.json_codec import load_json
 
-# Format: its reader's module and function. Each library is imported only when it is needed.
-_READERS = {
-    "MAT": ("matlab", "read_mat"),
-    "TDMS": ("tdms", "read_tdms"),
-    "HDF5": ("hdf5", "read_hdf5"),
-    "LVM": ("lvm", "read_lvm"),
-    "UFF": ("uff", "read_uff"),
-    "WAV": ("arrays", "read_wav"),
-    "NPY": ("arrays", "read_npy"),
-    "NPZ": ("arrays", "read_npz"),
-    "text": ("text", "read_text"),
-}
-_SUFFIXES = {
-    **{f".{name.lower()}": name for name in _READERS},
-    **dict.fromkeys((".h5", ".hdf", ".he5"), "HDF5"),
-    **dict.fromkeys((".unv", ".uf", ".uff58"), "UFF"),
-    **dict.fromkeys((".csv", ".tsv", ".txt", ".dat", ".asc", ".prn"), "text"),
-}
-_NOT_READ = {
-    **dict.fromkeys((".xlsx", ".xls", ".ods"), "a workbook; save the sheet as CSV"),
-    ".tdms_index": "an index that holds no samples; give the .tdms file",
-    ".mcap": "one segment of a run; give the folder that holds it",
-    ".zip": "a ZIP archive; unpack it",
-}
-_NOT_RECORDINGS = re.compile(r"\.|~\$|(manifest|readme|licen[cs]e|notes)\b", re.IGNORECASE)
 _RPM = re.compile(r"(?!.*(max|min|nominal|rated)).*rpm.*")
-
-
-def _suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
-def is_recording_file(path: Path) -> bool:
-    """Judged by its name. Snapshots named by their time often have no extension."""
-    suffix = _suffix(path)
-    known = suffix in _SUFFIXES or not suffix or suffix[1:].isdigit()
-    return known and not _NOT_RECORDINGS.match(path.name) and path.is_file()
 
 
 class ForeignFile:
@@ -65,36 +32,57 @@ class ForeignFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        suffix = _suffix(path)
         if not path.is_file():
             raise InputError(f"{path}: no such file; check the path")
-        if suffix in _NOT_READ:
-            raise InputError(f"{path}: {_NOT_READ[suffix]}")
         if not path.stat().st_size:
             raise InputError(f"{path}: the file is empty; copy or export it again")
-        self.format = _SUFFIXES.get(suffix, "text")
+        self.format = "a recording"
         findings = FileContents()
         self.close = weakref.finalize(self, findings.files.close)
-        self.notes = findings.notes
         with self.reading():
-            module, function = _READERS[self.format]
+            self.format = format_of(path)
+            module, function, *_ = FORMATS[self.format]  # each library is imported only if needed
             read = getattr(import_module(f"daq_service.formats.readers.{module}"), function)
             read(self._unpacked(findings), findings)
             self.description = self._find_description(findings)
-            self.tracks = _distinct(self._described(findings) or apply_timing(findings))
+            if not self.description:
+                take_lists(findings)
+            statements = FileStatements(findings)
+            findings.tracks = list(map(statements.with_own, findings.tracks))
+            self.tracks = _distinct(
+                self._described(findings)
+                or list(map(statements.with_shared, apply_timing(findings, statements)))
+            )
+        self.notes, self.remarks = list(dict.fromkeys(findings.notes)), findings.remarks
         if not self.tracks:
-            left_out = "".join(f" ({note})" for note in self.notes[:3])
+            left_out = "".join(f" ({note})" for note in (self.notes + self.remarks)[:3])
             raise InputError(f"{path}: it holds no signal{left_out}; is it the right file?")
-        speeds = {
+        speeds = statements.speeds_rpm() | {
             value
             for (_, name), value in findings.values.items()
-            if _RPM.fullmatch(plain_name(name)) and not isinstance(value, str) and 0 < value < 1e6
+            if _RPM.fullmatch(plain_name(name))
+            and isinstance(value, int | float)
+            and 0 < value < 1e6
         }
         self.speed_rpm = float(speeds.pop()) if len(speeds) == 1 else None
 
     def chosen_tracks(self, options: ReadOptions) -> list[Track]:
         by_name = {track.name: track for track in self.tracks}
-        return [by_name[n] for n in choose_channels(self.path, list(by_name), options.channels)]
+        aliases = {track.alias: track.name for track in self.tracks if track.alias}
+        wanted: list[str] = []
+        for pattern in options.channels:
+            stored = [] if matching(list(by_name), pattern) else matching(list(aliases), pattern)
+            fits = len(stored) == 1 or (stored and "*" in pattern)
+            wanted += [aliases[alias] for alias in stored] if fits else [pattern]
+        return [by_name[name] for name in choose_channels(self.path, list(by_name), wanted)]
+
+    def scale_of(self, track: Track, options: ReadOptions) -> float:
+        """A --scale that only repeats the file's own factor must not be applied a second time."""
+        if options.scale is None:
+            return 1.0
+        if track.scale and math.isclose(options.scale, track.scale, rel_tol=0.01):
+            return options.scale / track.scale
+        return options.scale
 
     def rate_of(self, track: Track, options: ReadOptions) -> float | None:
         if track.rate_hz and not track.rate_doubt:

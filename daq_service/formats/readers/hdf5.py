@@ -5,12 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import h5py
-import numpy as np
 
-from daq_service.formats.readers.timing import stated_rate
-from daq_service.formats.readers.tracks import FileContents
-
-_UNIT_KEYS = ("unit", "units", "unit_string")
+from daq_service.formats.readers.structs import apply_struct_fields
+from daq_service.formats.readers.tracks import LONGEST_STATED_LIST, FileContents, Stated, as_stated
 
 
 def read_hdf5(path: Path, findings: FileContents) -> None:
@@ -21,6 +18,7 @@ def read_mat_7_3(path: Path, findings: FileContents) -> None:
     for name, item in _members(_open(path, findings), findings):
         if not name.startswith("#"):
             _add_variable(findings, "", name, item, 0)
+    apply_struct_fields(findings)
 
 
 def _open(path: Path, findings: FileContents) -> Any:
@@ -40,16 +38,9 @@ def _members(group: Any, findings: FileContents) -> Iterator[tuple[str, Any]]:
             yield name, item
 
 
-def _attributes(item: Any) -> dict[str, float | str]:
-    values: dict[str, float | str] = {}
-    for key, stored in item.attrs.items():
-        if not isinstance(stored, h5py.Empty) and np.size(stored) == 1:
-            value = np.asarray(stored).item()
-            if isinstance(value, bytes):
-                values[key] = value.decode(errors="replace")
-            elif isinstance(value, str | int | float):
-                values[key] = value
-    return values
+def _attributes(item: Any) -> dict[str, Stated]:
+    values = ((key, as_stated(stored)) for key, stored in item.attrs.items())
+    return {key: value for key, value in values if value is not None}
 
 
 def _add_group(findings: FileContents, prefix: str, group: Any, depth: int) -> None:
@@ -59,15 +50,18 @@ def _add_group(findings: FileContents, prefix: str, group: Any, depth: int) -> N
         if isinstance(item, h5py.Group):
             _add_group(findings, f"{prefix}{name}/", item, depth + 1)
             continue
-        own = {key.casefold(): value for key, value in _attributes(item).items()}
-        rates = (stated_rate("fs" if key == "rate" else key, value) for key, value in own.items())
-        stated = {
-            "rate_hz": next(filter(None, rates), None),
-            "unit": next((str(own[key]) for key in _UNIT_KEYS if own.get(key)), None),
-        }
-        for field in item.dtype.names or ():
-            findings.add_array(f"{prefix}{name}/", field, item.fields(field), **stated)
-        findings.add_array(prefix, name, item, **stated)
+        stated = _attributes(item)
+        if h5py.check_string_dtype(item.dtype) and 0 < (item.size or 0) <= LONGEST_STATED_LIST:
+            findings.values[prefix, name] = as_stated(item[()]) or ""
+        elif item.dtype.names:
+            # A table's attributes are shared by its columns, of which one may be time.
+            findings.values.update({(f"{prefix}{name}/", k): v for k, v in stated.items()})
+            for field in item.dtype.names:
+                findings.add_array(f"{prefix}{name}/", field, item.fields(field))
+        elif not item.size:
+            findings.notes.append(f"{prefix}{name} is empty")
+        else:
+            findings.add_array(prefix, name, item, stated=stated)
 
 
 def _add_variable(findings: FileContents, group: str, name: str, item: Any, depth: int) -> None:

@@ -1,7 +1,10 @@
 """LabVIEW measurement files. They are parsed a batch of lines at a time."""
 
+import math
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -13,13 +16,14 @@ from lvm_read import read_lines
 
 from daq_service.formats.delimited.cells import clock_seconds
 from daq_service.formats.delimited.rows import open_lines
+from daq_service.formats.delimited.units import seconds_in
+from daq_service.formats.readers.statements import rate_from_interval
 from daq_service.formats.readers.text import Spool
-from daq_service.formats.readers.timing import rate_from_interval
-from daq_service.formats.readers.tracks import Columns, FileContents, FormatError, Stretch, Track
+from daq_service.formats.readers.timing import burst_stretches
+from daq_service.formats.readers.tracks import Columns, FileContents, FormatError, Track
 
-_Start = tuple[int, float | None]  # a segment's first row, and its time of day
-
-_CLOCK_JITTER = 0.1  # of a segment's length
+_DAY_S = 86_400
+_YEAR_S = 366 * _DAY_S
 _BATCH_LINES = 20_000
 _MOST_HEADER_LINES = 10_000
 _DATA_LINE = re.compile(r"[\t,]*(?:[-+.\d]|NaN|Inf)")
@@ -27,70 +31,100 @@ _DATA_LINE = re.compile(r"[\t,]*(?:[-+.\d]|NaN|Inf)")
 
 def read_lvm(path: Path, findings: FileContents) -> None:
     spool: Spool | None = None
-    stretches = [Stretch(0, 0)]
-    began: _Start = (0, None)
-    with open_lines(path, "cp1252") as lines:  # as LabVIEW writes it on Windows
+    bursts: list[tuple[int, float]] = []  # each segment's first row and its time
+    with open_lines(path) as lines:
         for segment in _segments(lines):
             names = [name for name in segment["Channel names"] if name[:7] != "Comment"]
             if spool is None:
                 spool, first, first_names = Spool(findings, len(names)), segment, names
-            elif names != first_names or _intervals(segment) != _intervals(first):
-                raise FormatError("its segments differ in channels or rate; save each on its own")
-            began = _note_break(stretches, began, spool.length, segment)
+                filled = np.zeros(len(names), int)  # rows, up to each column's last number
+            elif names != first_names or _settings(segment) != _settings(first):
+                raise FormatError(
+                    "its segments differ in channels, rate or units; save each on its own"
+                )
+            time_s = _time_s(segment, bursts[-1][1] if bursts else 0)
+            if time_s is not None and (not bursts or time_s != bursts[-1][1]):
+                bursts.append((spool.length, time_s))
             rows = np.full((len(segment["data"]), len(names)), np.nan)
             held = segment["data"][:, : len(names)]
             rows[:, : held.shape[1]] = held
+            numbers = np.arange(spool.length + 1, spool.length + len(rows) + 1)[:, None]
+            filled = np.maximum(filled, np.where(np.isnan(rows), 0, numbers).max(axis=0))
             spool.append(rows)
     if spool is None:
         raise FormatError("no samples below the header; was all of the file saved?")
-    columns, channel = Columns(spool.read), 0
-    units, intervals = first.get("Y_Unit_Label", []), _intervals(first)
+    columns, channel = Columns(spool.read), -1
+    counts = [count for count in first.get("Samples", []) if count == count]
     for index, name in enumerate(first_names):
+        track = Track(name, spool.length, columns.reader(index))
         if name == "X_Value":
             if not index:  # with one for each channel, the first is used for all
-                findings.add(Track(name, spool.length, columns.reader(index), unit="s"))
+                unit = _entry(first, "X_Unit_Label", 0) or _entry(first, "X_Dimension", 0)
+                findings.add(replace(track, unit="s" if unit in (None, "Time") else unit))
             continue
-        unit = units[channel] if channel < len(units) else None
-        # Delta_X is 1 where LabVIEW was given no waveform.
-        interval = intervals[channel] if channel < len(intervals) else 1
-        rate = None if interval == 1 else rate_from_interval(interval, 1e-6)
-        findings.add(
-            Track(
-                name,
-                spool.length,
-                columns.reader(index),
-                unit=unit or None,
-                rate_hz=rate,
-                rate_rounded=True,
-                stretches=tuple(stretches),
-            )
-        )
         channel += 1
+        if not filled[index]:
+            findings.notes.append(f"{name} is empty")
+            continue
+        if (_entry(first, "Samples", channel) or math.inf) < max(counts, default=0):
+            track = replace(track, length=int(filled[index]))  # shorter than the others
+        findings.add(_described(track, first, channel, bursts, findings))
 
 
-def _note_break(
-    stretches: list[Stretch], previous: _Start, row: int, segment: dict[str, Any]
-) -> _Start:
-    """Segments may be bursts, each with its own trigger. Their headers' times tell."""
-    now_s, intervals = clock_seconds(segment.get("Time", [""])[0]), _intervals(segment)
-    before, before_s = previous
-    if now_s == before_s:
-        return previous  # another batch of the same segment
-    if now_s is not None and before_s is not None and intervals and intervals[0] > 0:
-        missed = round((now_s - before_s) % 86_400 / intervals[0]) - (row - before)
-        if missed > 2 + _CLOCK_JITTER * (row - before):
-            last = stretches[-1]
-            stretches.append(Stretch(row, last.first_sample + row - last.start + missed))
-    return row, now_s
+def _described(
+    track: Track,
+    header: dict[str, Any],
+    channel: int,
+    bursts: list[tuple[int, float]],
+    findings: FileContents,
+) -> Track:
+    track = replace(track, unit=_entry(header, "Y_Unit_Label", channel), rate_rounded=True)
+    if bursts and bursts[0][1] > _YEAR_S:
+        track = replace(track, start_ns=round(bursts[0][1] * 1e6) * 1000)
+    dimension = _entry(header, "X_Dimension", channel) or "Time"
+    time_unit = _entry(header, "X_Unit_Label", channel) or (
+        "s" if dimension == "Time" else dimension
+    )
+    if not (seconds := seconds_in(time_unit)):
+        return replace(track, rate_doubt=f"its X axis is {time_unit}, not time")
+    # Delta_X is 1 where LabVIEW was given no waveform.
+    interval = (_entry(header, "Delta_X", channel) or 0) * seconds
+    if interval == 1 or not (rate := rate_from_interval(interval, 1e-6)):
+        return track
+    own = [burst for burst in bursts if burst[0] < track.length]
+    return replace(track, rate_hz=rate, stretches=burst_stretches(own, rate, findings))
 
 
-def _intervals(segment: dict[str, Any]) -> list[float]:
-    return [interval for interval in segment.get("Delta_X", []) if interval == interval]
+def _entry(header: dict[str, Any], key: str, channel: int) -> Any:
+    """None where it is blank. With an X column for each channel, every second cell is blank."""
+    entries = header.get(key, [])
+    if header["Channel names"].count("X_Value") > 1 and not any(map(_filled, entries[1::2])):
+        entries = entries[::2]
+    return entries[channel] if channel < len(entries) and _filled(entries[channel]) else None
+
+
+def _filled(entry: Any) -> bool:
+    return bool(entry == entry and entry != "")
+
+
+def _settings(segment: dict[str, Any]) -> list[list[Any]]:
+    return [list(filter(_filled, segment.get(key, []))) for key in ("Delta_X", "Y_Unit_Label")]
+
+
+def _time_s(segment: dict[str, Any], earlier_s: float) -> float | None:
+    """Its date and time as UTC or, without a date, the next such time of day."""
+    if (clock_s := clock_seconds(_entry(segment, "Time", 0) or "")) is None:
+        return None
+    try:
+        day = datetime.strptime(f"{_entry(segment, 'Date', 0)}Z", "%Y/%m/%d%z")
+    except ValueError:
+        return clock_s + _DAY_S * math.ceil((earlier_s - clock_s) / _DAY_S - 1e-9)
+    return day.timestamp() + clock_s
 
 
 def _segments(lines: Iterator[str]) -> Iterator[dict[str, Any]]:
     """The samples in batches, each parsed below the headers that it stands under."""
-    lines = (line.removeprefix("ï»¿").rstrip(" \n") + "\n" for line in lines)
+    lines = (line.rstrip(" \n") + "\n" for line in lines)
     opening: list[str] = []
     for line in islice(lines, _MOST_HEADER_LINES):
         if line.startswith("***End_of_Header***"):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.io.matlab import loadmat, matfile_version
 
+from daq_service.formats.readers.structs import apply_struct_fields
 from daq_service.formats.readers.tracks import FileContents
 
 _VERSION_7_3 = 2
@@ -22,6 +23,7 @@ def read_mat(path: Path, findings: FileContents) -> None:
     for name, value in variables.items():
         if not name.startswith("__"):
             _add(findings, "", name, value, 0)
+    apply_struct_fields(findings)
 
 
 def _add(findings: FileContents, group: str, name: str, value: Any, depth: int) -> None:
@@ -38,7 +40,5 @@ def _add(findings: FileContents, group: str, name: str, value: Any, depth: int) 
     elif value.dtype.kind == "O":
         for index, element in enumerate(value.ravel("F"), 1):
             _add(findings, group, f"{name}{{{index}}}", element, depth + 1)
-    elif value.dtype.kind == "U" and value.size == 1:
-        findings.values[group, name] = str(value.item())
     else:
         findings.add_array(group, name, value)

@@ -12,7 +12,7 @@ from daq_service.formats.readers.snapshots import Snapshots
 from daq_service.recording.run import Recording, Run, is_run
 from rigwatch_drivers.block import Block, SourceInfo
 
-__all__ = ["ReadOptions", "RunView", "Snapshots", "open_recording"]
+__all__ = ["ReadOptions", "RunView", "Snapshots", "open_recording", "reader_notes"]
 
 
 def open_recording(path: Path, options: ReadOptions | None = None) -> Recording:
@@ -21,6 +21,11 @@ def open_recording(path: Path, options: ReadOptions | None = None) -> Recording:
     if is_run(path):
         return Run(path) if options == ReadOptions() else RunView(path, options)
     return Snapshots(path, options) if path.is_dir() else FileRecording(path, options)
+
+
+def reader_notes(recording: Recording) -> list[str]:
+    """What is missing, left out or assumed. A folder's list grows as its files are read."""
+    return list(recording.notes) if isinstance(recording, FileRecording | Snapshots) else []
 
 
 class RunView(Run):

@@ -38,9 +38,10 @@ def time_in_name(path: Path) -> int | None:
 class FileRecording:
     """Channels of one rate and length make a source."""
 
-    def __init__(self, path: Path, options: ReadOptions) -> None:
+    def __init__(self, path: Path, options: ReadOptions, opened: ForeignFile | None = None) -> None:
         self.name = path.name
-        self._file = file = ForeignFile(path)
+        self._file = file = opened or ForeignFile(path)
+        self.notes = file.notes
         self._options = options
         tracks = file.chosen_tracks(options)
         if fault := next((track.fault for track in tracks if track.fault), None):
@@ -111,11 +112,11 @@ class FileRecording:
             number += math.ceil((stop - stretch.start) / size)
 
     def _read(self, tracks: Sequence[Track], first: int, end: int) -> Samples:
-        samples, scale = np.empty((len(tracks), end - first), np.float32), self._options.scale
+        samples = np.empty((len(tracks), end - first), np.float32)
         with self._file.reading(), np.errstate(over="ignore", invalid="ignore"):
             for row, track in zip(samples, tracks, strict=True):
-                values = track.read(first, end)
-                row[:] = values if scale is None else values * np.float64(scale)
+                values, scale = track.read(first, end), self._file.scale_of(track, self._options)
+                row[:] = values if scale == 1 else values * np.float64(scale)
                 if fault := describe_bad_sample(track.name, row, first):
                     raise InputError(f"{self._file.path}: {fault}")
         return samples

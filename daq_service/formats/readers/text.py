@@ -1,4 +1,4 @@
-"""Delimited text. It is parsed once, in batches, into a temporary file that can be sought in."""
+"""Delimited text and workbooks, parsed once into a temporary file that can be sought in."""
 
 import re
 import tempfile
@@ -9,15 +9,24 @@ from pathlib import Path
 
 import numpy as np
 
-from daq_service.formats.delimited.cells import clock_seconds, is_missing, split_unit, to_number
+from daq_service.formats.delimited import workbooks
+from daq_service.formats.delimited.cells import (
+    clock_seconds,
+    is_missing,
+    is_number,
+    is_unit,
+    split_unit,
+    to_number,
+)
 from daq_service.formats.delimited.layout import Layout, find_layout
-from daq_service.formats.delimited.rows import is_comment, open_lines, split_rows
-from daq_service.formats.readers.timing import seconds_in, stated_rate
+from daq_service.formats.delimited.rows import TextRow, is_comment, open_lines, split_rows
+from daq_service.formats.readers.statements import kind_of, time_ns_in
 from daq_service.formats.readers.tracks import (
     MAX_CHANNELS,
     Columns,
     FileContents,
     FormatError,
+    Stated,
     Track,
     Values,
 )
@@ -26,11 +35,12 @@ _BATCH_CELLS = 100_000
 _IN_MEMORY_BYTES = 8 << 20
 _DAY_S = 86_400
 _MOST_COLUMNS_WITHOUT_ROWS = 64  # a table wider than this and than it is long holds a channel a row
+_MOST_ROWS_OF_SETTINGS = 40  # on a sheet beside one that is ten times as long
 _STATEMENT = re.compile(
-    r"[#%/\s]*(?P<name>[^\W\d][\w ]*?)\s*(?:[(\[](?P<before>[\w/]+)[)\]])?[\s:=,]+"
-    r"(?P<number>\d[\d.,]*?(?:[eE][-+]?\d+)?)[\s,]*(?P<after>[^\W\d][\w/]*)?"
+    r"(?P<name>[^\W\d][\w /]*?(?:\s*[(\[][^()\[\]]+[)\]])?)"
+    r"(?:\s*[:=][\s,]*|[\s,]+(?=[-+.]?\d))(?P<value>.+)"
 )
-_RATE_UNITS = {"": 1.0, "hz": 1.0, "s/s": 1.0, "sps": 1.0, "khz": 1e3, "ks/s": 1e3, "mhz": 1e6}
+_VALUE = re.compile(r"(?P<number>[-+]?[.,]?\d[\d.,]*?(?:[eE][-+]?\d+)?)[\s,]*(?P<unit>[^\d.,].*)?")
 
 
 class Spool:
@@ -57,31 +67,56 @@ class Spool:
 
 def read_text(path: Path, findings: FileContents) -> None:
     with open_lines(path) as lines:
-        layout, body = find_layout(path, lines)
-        parser = _Parser(layout)
-        if not layout.numeric:
-            raise FormatError("no column of numbers; is it a recording, and was all of it saved?")
-        spool = Spool(findings, len(parser.columns))
-        for rows in parser.parse(body):
-            spool.append(rows)
+        _add_table(findings, "", *find_layout(path, lines))
+
+
+def read_workbook(path: Path, findings: FileContents) -> None:
+    """A short sheet beside a long one holds settings. Several long ones are groups."""
+    sheets = dict(workbooks.read_sheets(path))
+    longest = max(map(len, sheets.values()), default=0)
+    tables = {}
+    for name, lines in sheets.items():
+        if len(lines) <= min(_MOST_ROWS_OF_SETTINGS, longest / 10):
+            rows = list(split_rows(lines, workbooks.DELIMITER))
+            _read_remarks(findings, "", rows, workbooks.DELIMITER, ".")
+            findings.remarks.append(f"the sheet {name} is short, so it holds no channels")
+            continue
+        layout, body = find_layout(path, iter(lines), delimiter=workbooks.DELIMITER)
+        if layout.numeric:
+            tables[name] = layout, body
+        else:
+            findings.notes.append(f"the sheet {name} is left out: it has no column of numbers")
+    for name, table in tables.items():
+        _add_table(findings, f"{name}/" if len(tables) > 1 else "", *table)
+
+
+def _add_table(findings: FileContents, group: str, layout: Layout, body: Iterator[str]) -> None:
+    parser = _Parser(layout)
+    if not layout.numeric:
+        raise FormatError("no column of numbers; is it a recording, and was all of it saved?")
+    spool = Spool(findings, len(parser.columns))
+    for rows in parser.parse(body):
+        spool.append(rows)
     if spool.length == 0:
         raise FormatError("a header but no samples; export it again")
-    _read_remarks(layout, findings)
+    _read_remarks(findings, group, layout.remarks, layout.delimiter, layout.decimal)
     if not layout.headings and len(parser.columns) > max(spool.length, _MOST_COLUMNS_WITHOUT_ROWS):
-        _add_rows(spool, parser, findings)
+        _add_rows(spool, parser, findings, group)
     else:
-        _add_columns(spool, parser, layout, findings)
+        _add_columns(spool, parser, layout, findings, group)
 
 
-def _add_rows(spool: Spool, parser: "_Parser", findings: FileContents) -> None:
+def _add_rows(spool: Spool, parser: "_Parser", findings: FileContents, group: str) -> None:
     if parser.faults:
         raise FormatError(next(iter(parser.faults.values())))
     findings.notes.append("the table is far wider than long, so each row is a channel")
     for index, row in enumerate(spool.read(0, min(spool.length, MAX_CHANNELS + 1))):
-        findings.add_array("", f"row{index + 1}", row)
+        findings.add_array(group, f"row{index + 1}", row)
 
 
-def _add_columns(spool: Spool, parser: "_Parser", layout: Layout, findings: FileContents) -> None:
+def _add_columns(
+    spool: Spool, parser: "_Parser", layout: Layout, findings: FileContents, group: str
+) -> None:
     columns = Columns(spool.read)
     for index, column in enumerate(parser.columns):
         heading = layout.headings[column] if layout.headings else ""
@@ -91,16 +126,18 @@ def _add_columns(spool: Spool, parser: "_Parser", layout: Layout, findings: File
             name, unit = "time", "s"
         elif not heading and index == len(parser.columns) - 1 and index < 2:
             # An oscilloscope names its one trace beside the data.
-            name = str(findings.values.get(("", "Source"), ""))
-            unit = unit or str(findings.values.get(("", "Vertical Units"), ""))
+            name = str(findings.values.get((group, "Source"), ""))
         findings.add(
             Track(
-                name or f"column{column + 1}",
+                group + (name or f"column{column + 1}"),
                 spool.length,
                 columns.reader(index),
-                unit=unit or None,
+                group,
+                unit="V" if unit in ("Volt", "volt") else unit or None,
+                start_ns=parser.start_ns if column in layout.clocks else None,
                 fault=parser.faults.get(column),
                 first_unnamed=not heading and not index,
+                column=(column, layout.width),
             )
         )
     for column, heading in enumerate(layout.headings or []):
@@ -108,29 +145,63 @@ def _add_columns(spool: Spool, parser: "_Parser", layout: Layout, findings: File
             findings.notes.append(f"{heading} holds no numbers, so it is not a channel")
 
 
-def _read_remarks(layout: Layout, findings: FileContents) -> None:
+def _read_remarks(
+    findings: FileContents, group: str, rows: list[TextRow], delimiter: str | None, decimal: str
+) -> None:
     """Lines such as `Sample rate: 51.2 kHz`, above the table or beside it."""
-    for row in layout.remarks:
-        cells = [cell for cell in row.cells if cell]
+    for row in rows:
+        cells = (
+            [cell for cell in (row.cells[0].lstrip("#%/ "), *row.cells[1:]) if cell]
+            if row.cells
+            else []
+        )
         if len(cells) == 2:
-            findings.values["", cells[0]] = cells[1]
-        # A comma between digits was cut by the delimiter, and stays to make the number invalid.
-        match = _STATEMENT.fullmatch(("," if layout.delimiter == "," else " ").join(cells))
-        if not match:
+            findings.values[group, cells[0]] = cells[1]
+        key = cells[0].rstrip(":= ") if cells else ""
+        kind, _ = kind_of(key) or ("", "")
+        if len(cells) > 2 and kind and _is_for_each_column(kind, cells[1:], delimiter):
+            each = [to_number(cell, decimal) for cell in row.cells]
+            findings.values[group, key] = tuple(
+                cell if number is None else number
+                for cell, number in zip(row.cells, each, strict=True)
+            )
             continue
-        name, unit = match["name"], (match["after"] or match["before"] or "").casefold()
-        number = to_number(match["number"], layout.decimal)
-        is_interval = stated_rate(name, 2.0) == 0.5
-        factor = seconds_in(unit or "s") if is_interval else _RATE_UNITS.get(unit)
-        if number is not None and (factor or unit == "rpm"):
-            findings.values["", "rpm" if unit == "rpm" else name] = number * (factor or 1)
+        # A comma between digits was cut by the delimiter, and stays to make the number invalid.
+        line = ("," if delimiter == "," else " ").join(cells)
+        for part in re.split(r"[,;|]\s*(?=[^\W\d][\w ]*[:=])", line):
+            if match := _STATEMENT.fullmatch(part):
+                findings.values.pop((group, cells[0]), None)
+                findings.values.update(_stated(group, match["name"], match["value"], decimal))
+
+
+def _is_for_each_column(kind: str, cells: list[str], delimiter: str | None) -> bool:
+    if kind == "unit":
+        return all(map(is_unit, cells))
+    cut = delimiter == "," and len(cells) == 2 and cells[1].isdecimal()  # 25,600 or 0,5
+    return all(map(is_number, cells)) and not cut
+
+
+def _stated(group: str, name: str, text: str, decimal: str) -> dict[tuple[str, str], Stated]:
+    """The table's decimal mark holds for its title too."""
+    match = _VALUE.fullmatch(text)
+    if not match or (kind_of(name) or ("",))[0] == "start":
+        return {(group, name): text}
+    if (number := to_number(match["number"], decimal)) is None:
+        # 12.800 above decimal commas may be either, and so may 12,800 above decimal points.
+        unclear = re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", match["number"])
+        return {(group, name): f"'{text}'" if unclear else text}
+    unit = (match["unit"] or split_unit(name)[1] or "").strip("()[] ")
+    if unit.casefold() == "rpm":
+        return {(group, "rpm"): number}
+    return {(group, name): number, (group, f"{name}_unit"): unit}
 
 
 class _Parser:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self.columns = sorted(layout.numeric + layout.clocks[:1])
-        self.faults: dict[int, str] = {}  # each column's first bad cell
+        self.faults = dict(layout.doubtful)  # each column's first bad cell
+        self.start_ns: int | None = None
         self._clock_s: float | None = None
 
     def parse(self, lines: Iterator[str]) -> Iterator[Values]:
@@ -186,7 +257,8 @@ class _Parser:
 
     def _value(self, cell: str, column: int, line: int) -> float:
         is_clock = column in self._layout.clocks
-        value = clock_seconds(cell) if is_clock else to_number(cell, self._layout.decimal)
+        grouped = column in self._layout.grouped
+        value = clock_seconds(cell) if is_clock else to_number(cell, self._layout.decimal, grouped)
         if value is None or not np.isfinite(value):
             heading = self._layout.headings and self._layout.headings[column]
             fault = (
@@ -197,8 +269,15 @@ class _Parser:
             for spoilt in [column] if is_missing(cell) else self.columns:
                 self.faults.setdefault(spoilt, fault)
             return np.nan
-        if is_clock:
-            if self._clock_s is not None:  # past midnight
-                value += _DAY_S * round((self._clock_s - value) / _DAY_S)
-            self._clock_s = value
-        return value
+        return self._elapsed_s(cell, value) if is_clock else value
+
+    def _elapsed_s(self, cell: str, clock_s: float) -> float:
+        time_ns = time_ns_in(cell)
+        if self._clock_s is None:
+            self.start_ns = time_ns
+        if time_ns and self.start_ns:
+            clock_s = (time_ns - self.start_ns) / 1e9
+        elif self._clock_s is not None:  # past midnight
+            clock_s += _DAY_S * round((self._clock_s - clock_s) / _DAY_S)
+        self._clock_s = clock_s
+        return clock_s

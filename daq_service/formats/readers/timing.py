@@ -1,86 +1,99 @@
 """Sample rates: from a stated interval, from a named value, or from a column of times."""
 
-import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
 from daq_service.formats.delimited.cells import plain_name
-from daq_service.formats.readers.tracks import PIECE, FileContents, Stretch, Track, Values
+from daq_service.formats.delimited.units import seconds_in
+from daq_service.formats.readers.statements import (
+    FileStatements,
+    StatedRates,
+    kind_of,
+    rate_from_interval,
+)
+from daq_service.formats.readers.tracks import (
+    PIECE,
+    FileContents,
+    Stretch,
+    Track,
+    Values,
+    as_stated,
+)
 
-_RATE = re.compile(r"(fs|f_s|sr|fsamp|(sampl(e|ing)|scan)_?(rate|freq|frequency)|abtastrate)(_hz)?")
-_INTERVAL = re.compile(r"(dt|delta_?[tx]|wf_increment|x_?inc|sampl(e|ing)_?(interval|period))(_s)?")
 _TIME = re.compile(
     r"((?:rel(?:ative)?|elapsed)_?)?(t|time|times|time_?stamp|date_?time|zeit|tiempo|temps|tempo"
-    r"|x_value|x-axis|seconds?|secs?)(_(s|secs?|seconds|ms|us|ns|min))?"
+    r"|x_value|x-axis|seconds?|secs?)"
 )
 # LabVIEW's graphs write "Time (s) - Plot 0". Such a name marks an axis only if its values do too.
 _TIME_AND_MORE = re.compile(r"((time|zeit|tiempo|temps|tempo)[_/(\[]|t/).*")
 _COUNTER = re.compile(
-    r"|#|n|i|no\.?|nr\.?|index|idx|row|samples?(_(no\.?|number|index))?|unnamed:_0"
+    r"|#|n|i|no\.?|nr\.?|index|idx|row|sequence|samples?(_(no\.?|number|index))?|unnamed:_0"
 )
-_SECONDS = {
-    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
-    "ms": 1e-3,
-    "msec": 1e-3,
-    "us": 1e-6,
-    "µs": 1e-6,
-    "μs": 1e-6,
-    "ns": 1e-9,
-    "min": 60.0,
-    "h": 3600.0,
-}
+_MOST_JITTER = 0.01  # the standard deviation of the steps, as a share of their mean
+_CLOCK_JITTER = 0.1  # of a burst's length
+_CLOCK_JITTER_S = 0.05
 _MOST_BREAKS = 0.01  # of the steps; beyond that the times are uneven, and not broken here and there
 _FEWEST_FOR_A_RAMP = 8
 _LONGEST_LIST = 16  # of tooth counts, gains or a date, beside signals that are far longer
 
 
-def rate_from_interval(interval_s: object, tolerance: float = 1e-12) -> float | None:
-    """The roundest rate within the relative `tolerance`: 1.52588e-05 s stands for 65536 Hz."""
-    if not isinstance(interval_s, int | float | np.number) or not 1e-12 < interval_s < math.inf:
-        return None
-    exact = 1 / float(interval_s)
-    roundings = (float(f"{exact:.{digits}g}") for digits in range(1, 18))
-    return next(rate for rate in roundings if abs(rate - exact) <= tolerance * exact)
+def burst_stretches(
+    bursts: Sequence[tuple[int, float]], rate_hz: float, findings: FileContents
+) -> tuple[Stretch, ...]:
+    """`bursts` are rows and their times in seconds, which a computer's clock may have stamped."""
+    stretches = [Stretch(0, 0)]
+    for (before, before_s), (row, now_s) in pairwise(bursts):
+        missed = round((now_s - before_s) * rate_hz) - (row - before)
+        slack = 2 + min(_CLOCK_JITTER * (row - before), _CLOCK_JITTER_S * rate_hz)
+        if missed > slack:
+            last = stretches[-1]
+            stretches.append(Stretch(row, last.first_sample + row - last.start + missed))
+        elif missed < -(2 + max(row - before, _CLOCK_JITTER_S * rate_hz)):
+            findings.notes.append("the times of its segments go back; they are read in file order")
+    return tuple(stretches)
 
 
-def seconds_in(unit: str) -> float | None:
-    return _SECONDS.get(unit.casefold())
+def take_lists(findings: FileContents) -> None:
+    """Moves the short lists from the tracks to the values."""
+    longest = max((track.length for track in findings.tracks), default=0)
+    tracks, findings.tracks = findings.tracks, []
+    for track in tracks:
+        name = track.name.removeprefix(track.group)
+        if track.length > min(_LONGEST_LIST, longest / (10 if kind_of(name) else 100)):
+            findings.tracks.append(track)
+            continue
+        findings.remarks.append(f"{track.name} is a list of {track.length} values, not a channel")
+        findings.values[track.group, name] = as_stated(track.read(0, track.length)) or ""
 
 
-def stated_rate(name: str, value: object) -> float | None:
-    """The rate, if that is what a value of this name states."""
-    if not isinstance(value, int | float | np.number) or not 0 < value < math.inf:
-        return None
-    if _INTERVAL.fullmatch(plain_name(name)):
-        return rate_from_interval(value, 1e-7)
-    return float(value) if _RATE.fullmatch(plain_name(name)) else None
-
-
-def apply_timing(findings: FileContents) -> list[Track]:
+def apply_timing(findings: FileContents, statements: FileStatements) -> list[Track]:
     """The channels, with the rates that the values and time axes beside them give."""
-    rates: dict[str, set[float]] = {}
-    for (group, name), value in findings.values.items():
-        if rate := stated_rate(name, value):
-            rates.setdefault(group, set()).add(rate)
-    for (group, name), value in findings.values.items():
-        if plain_name(name) in ("rate", "rate_hz") and group not in rates:  # it may be a shaft's
-            rates[group] = {rate} if (rate := stated_rate("fs", value)) else set()
-
     channels: list[Track] = []
     axes: dict[tuple[str, int], list[_Axis]] = {}
-    longest = max((track.length for track in findings.tracks), default=0)
     for track in findings.tracks:
-        if track.length <= min(_LONGEST_LIST, longest / 100):
-            findings.notes.append(f"{track.name} is a list of {track.length} values, not a channel")
-        elif len(findings.tracks) > 1 and (axis := _as_axis(track)):
-            findings.notes.append(f"{track.name} is {axis.summary}, not a channel")
+        if len(findings.tracks) > 1 and (axis := _as_axis(track)):
+            said = findings.notes if axis.notable else findings.remarks
+            said.append(f"{track.name} is {axis.summary}, not a channel")
             if axis.rate_hz or axis.doubt:
+                axis = replace(axis, raster=track.raster, start_ns=track.start_ns)
                 axes.setdefault((track.group, track.length), []).append(axis)
         else:
             channels.append(track)
-    return [_timed(track, rates, axes) for track in channels]
+    timed = [_timed(track, statements.rates(track), axes) for track in channels]
+    for track in timed:
+        if track.stretches[1:] and track.rate_hz:
+            missed = track.stretches[-1].first_sample - track.stretches[-1].start
+            findings.notes.append(
+                f"it was recorded in {len(track.stretches)} stretches, "
+                f"with {missed / track.rate_hz:.6g} s missing between them"
+            )
+        if (doubt := statements.rates(track).doubt) and track.rate_hz:
+            findings.notes.append(doubt)
+    return timed
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,36 +102,61 @@ class _Axis:
     rate_hz: float | None = None
     stretches: tuple[Stretch, ...] = (Stretch(0, 0),)
     doubt: str | None = None
+    notable: bool = False  # its summary says what was assumed, or what is wrong
+    raster: str | None = None
+    start_ns: int | None = None
 
 
-def _timed(
-    track: Track, rates: dict[str, set[float]], axes: dict[tuple[str, int], list[_Axis]]
-) -> Track:
-    outwards = [track.group[:end] for end in range(len(track.group), -1, -1)]
-    stated = next((rates[group] for group in outwards if rates.get(group)), set())
-    beside = next((axes[g, track.length] for g in outwards if (g, track.length) in axes), [])
-    if track.rate_hz:
-        stated = {track.rate_hz}
+@dataclass(frozen=True, slots=True)
+class _Steps:
+    interval: float
+    tolerance: float  # the interval's relative uncertainty
+    stretches: tuple[Stretch, ...]
+    jitter: float  # as a share of the interval; 0 if rounding explains it
+
+
+def _timed(track: Track, said: StatedRates, axes: dict[tuple[str, int], list[_Axis]]) -> Track:
+    if track.rate_doubt:
+        return track
+    beside = next((axes[g, track.length] for g in track.groups if (g, track.length) in axes), [])
+    beside = [axis for axis in beside if axis.raster in (None, track.raster or axis.raster)]
+    stated = {track.rate_hz} if track.rate_hz else set(said.rates)
     measured = {axis.rate_hz for axis in beside if axis.rate_hz and not (stated and axis.doubt)}
     every = sorted(stated | measured)
     if every and every[-1] > 1.01 * every[0]:
         doubt = f"it states both {every[0]:g} Hz and {every[-1]:g} Hz"
         return replace(track, rate_hz=None, rate_doubt=doubt)
-    if beside and len(beside[0].stretches) > 1:
-        track = replace(track, stretches=beside[0].stretches)
+    if beside:
+        stretches = beside[0].stretches if beside[0].stretches[1:] else track.stretches
+        track = replace(track, stretches=stretches, start_ns=track.start_ns or beside[0].start_ns)
     if track.rate_rounded and measured:
         stated = measured
-    doubt_of_axis = beside[0].doubt if beside and not stated else None
-    return replace(track, rate_hz=min(stated or measured, default=None), rate_doubt=doubt_of_axis)
+    unsure = None if stated else beside[0].doubt if beside else said.doubt
+    return replace(track, rate_hz=min(stated or measured, default=None), rate_doubt=unsure)
+
+
+def _unit_in_name(name: str) -> str:
+    """Of `time_ms` or `Time (ms) - Plot 0`. What stands in brackets is a unit, known or not."""
+    words = [word for word in re.split(r"[\W_]+", name) if word]
+    bracketed = re.search(r"[(\[]([^\d()\[\]]+)[)\]]", name)
+    known = next(filter(seconds_in, words[1:] or words), "")
+    return known or (bracketed[1] if bracketed else "")
 
 
 def _as_axis(track: Track) -> _Axis | None:
-    name = plain_name(track.name.removeprefix(track.group))
-    named = _TIME.fullmatch(name)
-    hinted = _TIME_AND_MORE.fullmatch(name)
+    words = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", "_", track.name.removeprefix(track.group))
+    name = plain_name(words)
+    unit = track.unit or _unit_in_name(name)
+    seconds = seconds_in(unit)
+    named = _TIME.fullmatch(name.removesuffix(f"_{plain_name(unit)}") if seconds else name)
+    hinted = _TIME_AND_MORE.fullmatch(name) or seconds
     likely = hinted or track.first_unnamed
-    if not (named or likely or _COUNTER.fullmatch(name)) or track.length < 2:
+    counter = _COUNTER.fullmatch(name) or (unit and _COUNTER.fullmatch(plain_name(unit)))
+    if not (named or likely or counter) or track.length < 2:
         return None
+    if (first := track.read(0, 1)).dtype.kind in "iu" and first[0] > 2**52:
+        whole = track.read  # nanoseconds since 1970 have more digits than a float holds
+        track = replace(track, read=lambda a, b: whole(a, b).astype(np.int64) - int(first[0]))
     head = track.read(0, min(track.length, PIECE)).astype(np.float64)
     with np.errstate(invalid="ignore"):
         steps = np.diff(head)
@@ -130,27 +168,30 @@ def _as_axis(track: Track) -> _Axis | None:
     elif name == "t" and not (np.mean(steps >= 0) > 0.99 and head[-1] > head[0]):
         return None  # a torque or a temperature
     if track.fault:
-        return _Axis("a time axis", doubt=track.fault.partition(";")[0]) if named else None
-    unit = track.unit or next(filter(seconds_in, re.split(r"[\W_]+", name)[1:]), "")
-    seconds = seconds_in(unit)
+        doubt = track.fault.partition(";")[0]
+        return _Axis("a time axis with a bad cell", doubt=doubt, notable=True) if named else None
     if name == "t" and unit and not seconds:
         return None
-    measured = _measure(track, head)
-    if measured is None:
+    if (even := _measure(track, head)) is None:
         doubt = f"the steps of {track.name} are uneven"
-        return _Axis("an uneven time axis", doubt=doubt) if named else None
-    interval, tolerance, stretches = measured
-    summary = "a time axis" + (f" with {len(stretches) - 1} breaks" if stretches[1:] else "")
+        return _Axis("an uneven time axis", doubt=doubt, notable=True) if named else None
+    summary = "a time axis" + (f" with {len(even.stretches) - 1} breaks" * bool(even.stretches[1:]))
+    if even.jitter:
+        summary += f" that jitters by {100 * even.jitter:.2g} % and gives its mean rate"
     if seconds:
-        return _Axis(summary, rate_from_interval(interval * seconds, tolerance), stretches)
-    unsure = f"{track.name} states no unit"
+        rate = rate_from_interval(even.interval * seconds, even.tolerance)
+        return _Axis(summary, rate, even.stretches, notable=bool(even.jitter))
+    if unit:
+        unknown = f"{track.name} is in {unit}, which is not a known unit of time"
+        return _Axis(f"{summary} in {unit}", None, even.stretches, unknown)
     # Whole steps are as likely milliseconds, or a count. Fractions are seconds by custom.
-    rate = None if unit or interval > 0.999 else rate_from_interval(interval, tolerance)
-    return _Axis(summary + (", taken as seconds" if rate else ""), rate, stretches, unsure)
+    rate = None if even.interval > 0.999 else rate_from_interval(even.interval, even.tolerance)
+    summary += ", taken as seconds" if rate else ""
+    return _Axis(summary, rate, even.stretches, f"{track.name} states no unit", bool(rate))
 
 
-def _measure(track: Track, head: Values) -> tuple[float, float, tuple[Stretch, ...]] | None:
-    """The interval, its relative uncertainty and the stretches, unless the times are uneven."""
+def _measure(track: Track, head: Values) -> _Steps | None:
+    """None if the times are uneven."""
     steps = np.diff(head)
     if not np.isfinite(head).all() or head[-1] <= head[0]:
         return None
@@ -179,18 +220,24 @@ def _measure(track: Track, head: Values) -> tuple[float, float, tuple[Stretch, .
         return None
     interval = covered / (track.length - len(starts))
 
-    worst, first_rows = 0.0, np.array(starts)
+    worst, squares, first_rows = 0.0, 0.0, np.array(starts)
     for index, piece in enumerate(track.pieces()):
         rows = index * PIECE + np.arange(len(piece))
         own = np.searchsorted(first_rows, rows, "right") - 1
         expected = begins[own] + (rows - first_rows[own]) * interval
         worst = max(worst, float(np.abs(piece - expected).max()))
-    if worst > max(0.25 * interval, 1.01 * grain if coarse or grain < 0.99 * usual else 0):
+        squares += float(np.sum(np.diff(piece - expected)[np.diff(own) == 0] ** 2))
+    jitter = (squares / (track.length - len(starts))) ** 0.5 / interval
+    rounding = 1.01 * grain if coarse or grain < 0.99 * usual else 0
+    # Small errors in the steps add up, so that the times may stray far from a straight line.
+    if worst > max(0.25 * interval, rounding) and jitter >= _MOST_JITTER:
         return None
     stretches: list[Stretch] = []
     for start, begin in zip(starts, begins, strict=True):
         stretches.append(Stretch(start, max(round((begin - begins[0]) / interval), start)))
-    return interval, max(1.5 * worst * len(starts) / covered, 1e-12), tuple(stretches)
+    tolerance = max(1.5 * min(worst, max(interval, rounding)) * len(starts) / covered, 1e-12)
+    unexplained = worst > max(2 * rounding, 1e-3 * interval)
+    return _Steps(interval, tolerance, tuple(stretches), jitter if unexplained else 0.0)
 
 
 def _rounding_step(times: Values) -> float:

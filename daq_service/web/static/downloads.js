@@ -10,6 +10,7 @@ const FORMATS = [
   ["hdf5", "Samples (HDF5)"],
   ["mat", "Samples (MAT)"],
   ["csv", "Samples (CSV)"],
+  ["parquet", "Samples (Parquet)"],
 ];
 
 /** Fetched rather than linked, so that a refusal is shown here and not saved as the file. */
