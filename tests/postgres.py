@@ -6,7 +6,10 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from tests.harness import free_port, missing, wait_for
 
@@ -92,9 +95,42 @@ class Postgres:
     def stop(self):
         """As a crash would: at once, so that the next start has to recover."""
         if self._process:
+            self.thaw()
             self._process.send_signal(signal.SIGQUIT)
             self._process.wait()
             self._process = None
+
+    def freeze(self):
+        """Its machine still accepts connections and data, and nothing answers."""
+        self._signal_all(signal.SIGSTOP)
+
+    def thaw(self):
+        self._signal_all(signal.SIGCONT)
+
+    def _signal_all(self, number):
+        self._process.send_signal(number)
+        with suppress(psutil.NoSuchProcess):
+            for child in psutil.Process(self._process.pid).children():
+                with suppress(psutil.NoSuchProcess):
+                    child.send_signal(number)
+
+    def dump(self, url):
+        command = [self._bin / "pg_dump", url]
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+    def restore(self, url, dump=""):
+        """Empty the database and load the dump, while its users stay connected."""
+        # The locks are taken at once, or not at all, so that no writer deadlocks with this.
+        script = f"""
+            DO $$ BEGIN LOOP BEGIN
+                SET LOCAL lock_timeout = '100ms';
+                DROP SCHEMA public CASCADE;
+                EXIT;
+            EXCEPTION WHEN lock_not_available THEN NULL; END; END LOOP; END $$;
+            CREATE SCHEMA public;
+            {dump}"""
+        command = [self._bin / "psql", "-1", "-v", "ON_ERROR_STOP=1", "-f", "-", url]
+        subprocess.run(command, input=script, check=True, capture_output=True, text=True)
 
     def restart(self):
         self.stop()

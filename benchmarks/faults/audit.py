@@ -6,13 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 from sqlalchemy import text
 
-from benchmarks.faults.daemon import MONITORED, RATE_HZ, Daemon, TrialError
+from benchmarks.faults.daemon import AROUND_S, MONITORED, RATE_HZ, Daemon, TrialError
+from daq_service.recording.records import Gap
+from daq_service.recording.retention import NOT_KEPT
 from daq_service.recording.run import Run, list_runs
 from daq_service.scoring.attachments import attached_tasks
 from daq_service.store.database import Store
+from rigwatch_drivers.block import Block
 from rigwatch_simulators.sensors import COUNTER_PERIOD
 
 KILL_MAY_COST_S = 1.0
+RESUMES_WITHIN_S = 2.0
+LOG_DELAY_S = 0.3  # from a trip or an alarm to its line in the log
 _ROWS = """
     SELECT channel, model, first_sample, status FROM windows JOIN series ON series.id = series_id
     WHERE run_id = :run_id"""
@@ -45,9 +50,51 @@ def audit(daemon: Daemon, may_lose: str) -> Tally:
     return tally
 
 
-def _audit_samples(run: Run, delivered: list[tuple[int, int]]) -> int:
-    """Returns how many of the delivered samples are in gaps."""
-    blocks, gaps = list(run.blocks()), run.verify().gaps
+def audit_keeping(daemon: Daemon, may_lose: str) -> Tally:
+    """For one acquisition process that recorded the buffer, a step with `keep`, and the buffer."""
+    (delivered,) = daemon.reads.values()
+    runs = [Run(path) for path in list_runs(daemon.data_dir / "runs")]
+    places = {counter: place for place, (counter, _) in enumerate(delivered)}
+    resumed = 0  # the first block of the run that took a lost one's place
+    on_disk: Counter[int] = Counter()
+    tally, gaps = Tally(sum(length for _, length in delivered) / RATE_HZ), []
+    with Store(daemon.database_url) as store:
+        for run in runs:
+            blocks = list(run.blocks())
+            _audit_coverage(run, blocks, own := run.verify().gaps)
+            found = [places[round(float(b.samples[-1, 0]) * COUNTER_PERIOD)] for b in blocks]
+            on_disk.update(found)
+            if any(f"{daemon.lost_run} was deleted, renamed" in gap.cause for gap in own):
+                resumed = min(found, default=0)
+            gaps += own
+            # The rows of deleted samples are the only trace of them, so they must all be there.
+            written = may_lose != "old rows" and run.name != daemon.lost_run
+            tally.rows += _audit_rows(run, store, damaged=not written, written=written)
+    if repeated := [place for place, count in on_disk.items() if count > 1]:
+        raise TrialError(f"block {repeated[0]} is on disk twice")
+    block_s = delivered[0][1] / RATE_HZ
+    absent = [place for place in range(len(delivered)) if place not in on_disk]
+    listed = sum(gap.end_sample - gap.first_sample for gap in gaps if gap.end_sample) / RATE_HZ
+    tally.lost_s = len(absent) * block_s
+    if may_lose == "the run":
+        if not 0 < resumed <= daemon.lost_at + RESUMES_WITHIN_S / block_s:
+            raise TrialError(f"no run with a gap for the lost one began soon: block {resumed}")
+    elif tally.lost_s > listed + block_s / 2:
+        raise TrialError(f"{tally.lost_s:.1f} s are not on disk, and gaps list {listed:.1f} s")
+    elif not any(gap.cause == NOT_KEPT for gap in gaps):
+        raise TrialError("retention deleted nothing, so the trial shows nothing")
+    if not any("trip: " in line for _, line in daemon.moments):
+        raise TrialError("the rig did not trip")
+    before, after = round((AROUND_S - LOG_DELAY_S) / block_s), round(AROUND_S / block_s)
+    for place, line in daemon.moments:
+        # At the reserve the buffer pauses, so only what came before the trip can be kept.
+        end = place if may_lose == "listed" else place + after - round(LOG_DELAY_S / block_s)
+        if lost := [each for each in absent if max(place - before, resumed) <= each < end]:
+            raise TrialError(f"blocks {lost} are lost, around block {place}: {line}")
+    return tally
+
+
+def _audit_coverage(run: Run, blocks: list[Block], gaps: list[Gap]) -> None:
     pieces = [(block.first_sample, block.end_sample) for block in blocks]
     pieces += [(gap.first_sample, gap.end_sample or np.inf) for gap in gaps]
     reached: float = 0
@@ -56,6 +103,12 @@ def _audit_samples(run: Run, delivered: list[tuple[int, int]]) -> int:
             raise TrialError(f"{run.name}: blocks and gaps do not meet at {reached} and {first}")
         reached = end
 
+
+def _audit_samples(run: Run, delivered: list[tuple[int, int]]) -> int:
+    """Returns how many of the delivered samples are in gaps."""
+    blocks, gaps = list(run.blocks()), run.verify().gaps
+    _audit_coverage(run, blocks, gaps)
+    reached = max([0, *(each.end_sample or np.inf for each in (*blocks, *gaps))])
     waiting, lost, position = list(delivered), 0, 0
     for block in blocks:
         counts = np.rint(block.samples[-1].astype(np.float64) * COUNTER_PERIOD)
@@ -75,9 +128,9 @@ def _audit_samples(run: Run, delivered: list[tuple[int, int]]) -> int:
     return lost + tail
 
 
-def _audit_rows(run: Run, store: Store, damaged: bool) -> int:
+def _audit_rows(run: Run, store: Store, damaged: bool, written: bool = False) -> int:
     stretches: list[list[int]] = []  # anchor, first sample, end sample
-    for block in run.blocks():
+    for block in run.spans("chassis") if written else run.blocks():
         if stretches and stretches[-1][::2] == [block.stretch_start, block.first_sample]:
             stretches[-1][2] = block.end_sample
         else:

@@ -1,5 +1,6 @@
 """`rigwatch serve` on a small simulated rig, with the handles that faults need."""
 
+import json
 import os
 import signal
 import struct
@@ -8,17 +9,23 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psutil
 import yaml
 
 from benchmarks.launch import command
+from daq_service import Client
 
 RATE_HZ = 51_200
 MONITORED = "gearbox_z"
 PATIENCE_S = 90
+AROUND_S = 1.5
+RESERVE_BYTES = 20_000_000
+KEEP_STEP = {"speed_rpm": 600, "record_s": 150, "keep": {"every_s": 150, "for_s": 0.2}}
 _MODULES = {"acquisition": "daq_service.acquisition", "worker": "daq_service.scoring.worker"}
 
 
@@ -27,7 +34,14 @@ class TrialError(Exception):
 
 
 class Daemon:
-    def __init__(self, folder: Path, data_dir: Path, database_url: str | None) -> None:
+    def __init__(
+        self, folder: Path, data_dir: Path, database_url: str | None, driven: bool = False
+    ) -> None:
+        self.folder = folder
+        self.moments: list[tuple[int, str]] = []  # trips and alarms, by the blocks read before them
+        self.lost_run: str | None = None
+        self.lost_at = 0  # the blocks read before a folder or file was lost
+        self._url = ""
         self.data_dir = data_dir
         self.database_url = database_url or f"sqlite:///{data_dir / 'rigwatch.db'}"
         self.log: list[str] = []
@@ -35,7 +49,7 @@ class Daemon:
         self.reads: dict[int, list[tuple[int, int]]] = defaultdict(list)  # (counter, length)
         self._rig_file = folder / "rig.yaml"
         self._controls = folder / "controls"
-        self._controls.write_bytes(bytes(24))
+        self._controls.write_bytes(bytes(48))
         self._service: psutil.Popen | None = None
         self._family: set[psutil.Process] = set()
         self._listeners: list[threading.Thread] = []
@@ -57,6 +71,10 @@ class Daemon:
             "web": {"port": 0},
         }
         rig |= {"database": database_url} if database_url else {}
+        if driven:
+            rig["drive"] = {"driver": "simulator", "max_speed_rpm": 1500}
+            rig["limits"] = {"vibration_rms_g": 8}
+            rig["storage"] |= {"around_alarm_s": AROUND_S, "reserve_gb": RESERVE_BYTES / 1e9}
         self._rig_file.write_text(yaml.safe_dump(rig, sort_keys=False))
 
     @property
@@ -92,8 +110,57 @@ class Daemon:
         self, offset_s: float = 0, stalled: bool = False, failing_percent: int = 0
     ) -> None:
         """Tell the shim how the clock and the disk are to fail."""
+        self._control(0, round(offset_s * 1e9), stalled, failing_percent)
+
+    def set_drift(self, seconds_per_s: int) -> None:
+        self._control(3, seconds_per_s, time.monotonic_ns())
+
+    def set_shock(self, shaking: bool) -> None:
+        self._control(5, shaking)
+
+    def _control(self, place: int, *values: int) -> None:
         with self._controls.open("r+b") as file:
-            file.write(struct.pack("<3q", round(offset_s * 1e9), stalled, failing_percent))
+            file.seek(8 * place)
+            file.write(struct.pack(f"<{len(values)}q", *values))
+
+    def start_keep_step(self) -> None:
+        """Returns once retention has deleted samples of it."""
+        note = self.data_dir / "service.json"
+        self.wait(lambda: note.exists() and json.loads(note.read_text())["url"], "the web server")
+        self._url = json.loads(note.read_text())["url"]
+        self.wait(lambda: (self.status()["control"] or {}).get("drive"), "the drive")
+        (schedule := self.folder / "keep.yaml").write_text(yaml.safe_dump({"steps": [KEEP_STEP]}))
+        self.client().start(schedule)
+        notes = "runs/*/annotations.jsonl"
+        self.wait(
+            lambda: any("Dropped" in path.read_text() for path in self.data_dir.glob(notes)),
+            "retention to delete samples",
+        )
+
+    def client(self) -> Client:
+        return Client(self._url, data=self.data_dir)
+
+    def status(self) -> dict:
+        return self._get("/api/status")
+
+    def healthy(self) -> bool:
+        return not self._get("/health")["faults"]
+
+    def state(self) -> str | None:
+        return (self.status()["control"] or {}).get("state")
+
+    def holds(self, rule: str) -> bool:
+        return any(
+            a["raised"]["rule"] == rule and not a["cleared"] for a in self.status()["alarms"]
+        )
+
+    def _get(self, path: str) -> dict:
+        with closing(HTTPConnection(urlsplit(self._url).netloc, timeout=PATIENCE_S)) as connection:
+            try:
+                connection.request("GET", path)
+                return json.load(connection.getresponse())
+            except OSError as error:
+                raise TrialError(f"{path} gave no answer: {error}") from None
 
     def blocks_read(self) -> int:
         return sum(map(len, list(self.reads.values())))
@@ -155,3 +222,5 @@ class Daemon:
                         self.reads[int(pid)].append((int(counter), int(length)))
                     case _:
                         self.log.append(line)
+                        if "trip: " in line or "alarm raised: " in line:
+                            self.moments.append((self.blocks_read(), line.strip()))

@@ -2,28 +2,15 @@
 
 import os
 import sqlite3
-import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
-from random import Random
-from typing import Any
 
 import psutil
 
-from benchmarks.faults.daemon import Daemon
-
-
-@dataclass(frozen=True)
-class Scene:
-    daemon: Daemon
-    random: Random
-    postgres: Any = None
-
-    def hold(self, longest_s: float) -> None:
-        """Mostly brief, and now and then long enough to outlast the daemon's own time-outs."""
-        time.sleep(0.3 + (longest_s - 0.3) * self.random.random() ** 3)
+from benchmarks.faults import accidents
+from benchmarks.faults.scene import Scene
 
 
 def kill(scene: Scene, role: str) -> None:
@@ -107,8 +94,15 @@ def jump_clock(scene: Scene) -> None:
 class Fault:
     title: str
     inject: Callable[[Scene], None]
-    may_lose: str = "nothing"  # or "the tail" to a kill, or "listed" samples, or "damaged" ones
+    # Or "the tail" to a kill, "listed" samples, "damaged" ones, "the run" that was open, or the
+    # "old rows" of samples that `keep` had deleted.
+    may_lose: str = "nothing"
     needs: str | None = None
+    keeping: bool = False  # it strikes during a step with `keep`, and the trial ends in a trip
+
+
+def _accident(title: str, inject: Callable[..., None], may_lose="nothing", needs=None, **how):
+    return Fault(f"`keep`: {title}", partial(inject, **how), may_lose, needs, keeping=True)
 
 
 FAULTS = {
@@ -125,4 +119,20 @@ FAULTS = {
     "locked": Fault("SQLite file locked", lock_sqlite),
     "postgres": Fault("PostgreSQL crashed and restarted", restart_postgres, needs="postgres"),
     "clock": Fault("Wall clock jumped", jump_clock),
+    **{
+        f"data-{how}": _accident(f"data folder {how}", accidents.lose_folder, "the run", how=how)
+        for how in ("deleted", "renamed", "replaced")
+    },
+    "run-lost": _accident("open run's folder lost", accidents.lose_run, "the run"),
+    **{
+        f"sqlite-{how}": _accident(f"SQLite file {how}", accidents.lose_sqlite, how=how)
+        for how in ("deleted", "renamed", "replaced")
+    },
+    "step": _accident("clock stepped, SQLite log deleted", accidents.shift_clock, drifting=False),
+    "drift": _accident("clock drifted, SQLite log deleted", accidents.shift_clock, drifting=True),
+    "frozen": _accident("PostgreSQL frozen", accidents.freeze_postgres, needs="postgres"),
+    "rewound": _accident(
+        "PostgreSQL emptied or restored", accidents.rewind_postgres, "old rows", "postgres"
+    ),
+    "reserve": _accident("reserve reached", accidents.reach_reserve, "listed", "tmpfs"),
 }

@@ -10,15 +10,16 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from random import Random
 
-from benchmarks.faults.audit import audit
-from benchmarks.faults.daemon import Daemon, TrialError
-from benchmarks.faults.injections import FAULTS, Scene
-from daq_service.recording.run import list_runs
+from benchmarks.faults.audit import audit, audit_keeping
+from benchmarks.faults.daemon import AROUND_S, Daemon, TrialError
+from benchmarks.faults.injections import FAULTS
+from benchmarks.faults.scene import Scene
+from daq_service.recording.run import Run, list_runs
 from daq_service.store.database import Store
 
 # A mount namespace of its own: the small file system needs no privilege, and nobody else sees it.
 PRIVATE_MOUNTS = ["unshare", "--user", "--map-root-user", "--mount"]
-_LOG_LINES = 15
+_LOG_LINES = 40
 
 
 @dataclass(frozen=True)
@@ -56,16 +57,18 @@ def _run_here(name: str, seed: int) -> Outcome:
             from tests.postgres import Postgres
 
             postgres = stack.enter_context(Postgres())
-        daemon = Daemon(folder, data_dir, postgres and postgres.new_database())
+        daemon = Daemon(folder, data_dir, postgres and postgres.new_database(), fault.keeping)
         stack.callback(daemon.kill_all)
         try:
             daemon.start()
+            if fault.keeping:
+                daemon.start_keep_step()
             daemon.wait_for_samples(random.uniform(0.3, 2.0))
             time.sleep(random.uniform(0, 0.1))  # anywhere between two blocks
             fault.inject(Scene(daemon, random, postgres))
-            daemon.wait_for_samples(1.0)
+            daemon.wait_for_samples(2 * AROUND_S if fault.keeping else 1.0)
             _settle(daemon)
-            tally = audit(daemon, fault.may_lose)
+            tally = (audit_keeping if fault.keeping else audit)(daemon, fault.may_lose)
             if any(line.startswith("Traceback") for line in daemon.log):
                 raise TrialError("a process ended with a traceback")
         except TrialError as error:
@@ -79,7 +82,7 @@ def _settle(daemon: Daemon) -> None:
     with Store(daemon.database_url) as store:
 
         def unfinished() -> int:
-            return len({path.name for path in list_runs(runs_dir)} - store.finished_runs())
+            return len({Run(path).name for path in list_runs(runs_dir)} - store.finished_runs())
 
         daemon.wait(lambda: unfinished() <= 1, "the earlier runs to be scored")
         daemon.stop()

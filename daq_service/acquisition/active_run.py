@@ -26,6 +26,7 @@ class _Track:
     end_sample: int = 0  # of what is on disk
     stretch_start: int = 0
     lost_because: str | None = None
+    described: bool = False
 
 
 class ActiveRun:
@@ -35,6 +36,7 @@ class ActiveRun:
         self.header = header
         self.fault: str | None = None
         self._rig = rig
+        self._started_monotonic = time.monotonic()
         self._feed = feed
         self._writer: RunWriter | None = None
         self._tracks: dict[str, _Track] = {}
@@ -52,15 +54,21 @@ class ActiveRun:
             track.lost_because = cause
             self.note(Gap(time.time_ns(), source, track.end_sample, None, cause))
 
-    def add(self, read: ReadBlock) -> None:
+    def add(self, read: ReadBlock, paused_because: str | None = None) -> None:
         """The block's sample indices count from the start of the process, not of this run."""
         info, block = read.info, read.block
         track = self._tracks.setdefault(info.name, _Track())
         if track.offset is None:
-            late_s = max(0, block.time_ns - self.header.started_ns) / 1e9
+            began = read.read_monotonic - block.samples.shape[1] / info.sample_rate_hz
+            late_s = max(0.0, began - self._started_monotonic)
             missed = round(late_s * info.sample_rate_hz) if track.lost_because else 0
             track.offset = block.first_sample - missed
+        if not track.described:
+            track.described = True
             self.note(info)
+        if paused_because:
+            self.lose(info.name, paused_because)
+            return
         first = block.first_sample - track.offset
         broken = first != track.end_sample
         start = first if broken else track.stretch_start
@@ -76,6 +84,20 @@ class ActiveRun:
     def sync(self) -> None:
         if self._writer:
             self._writer.sync()
+
+    def is_in_place(self) -> bool:
+        return self._writer is None or self._writer.is_in_place()
+
+    def go_on_as(self, header: RunHeader, cause: str) -> "ActiveRun":
+        """A new run with the same sample indices. All that this one recorded is its first gap."""
+        now_ns = time.time_ns()
+        self.close(RunEnd(now_ns, "failed", cause))
+        successor = ActiveRun(self._rig, header, self._feed)
+        successor.note(Event(now_ns, "recorder", cause))
+        for source, track in self._tracks.items():
+            successor._tracks[source] = _Track(track.offset)
+            successor.lose(source, cause)
+        return successor
 
     def close(self, end: RunEnd) -> None:
         self._write()

@@ -1,10 +1,13 @@
 """The threads between the readers and the disk. Callers never wait for the disk."""
 
+import math
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 from daq_service.acquisition.active_run import ActiveRun
 from daq_service.acquisition.feed import Feed, ReadBlock
@@ -18,7 +21,12 @@ from daq_service.recording.records import (
     RunKind,
     StepLog,
 )
-from daq_service.recording.space import bytes_per_second, free_bytes
+from daq_service.recording.space import (
+    BUFFER_PAUSES_S,
+    BUFFER_RESUMES_S,
+    bytes_per_second,
+    free_bytes,
+)
 from daq_service.recording.writer import new_run_id
 from daq_service.settings.rig import Rig
 
@@ -26,6 +34,7 @@ MAX_LAG_S = 5.0  # further behind than this, the motor may not run
 MAX_QUEUED_BYTES = 1 << 29  # past this, samples become a gap: 45 s of 56 channels at 51.2 kS/s
 SYNC_EVERY_S = 0.5
 FAULT_HOLD_S = 2.0  # one failed write must stay visible until the control loop has seen it
+LOSS_HOLD_S = 3.0  # a lost folder is replaced at once, and must still be seen by the service
 GB = 1e9
 
 
@@ -43,8 +52,10 @@ class Recorder:
         self._run: ActiveRun | None = None
         self._lost: dict[str, str] = {}
         self._fault = ("", -FAULT_HOLD_S)
+        self._loss = ("", -math.inf)  # and until when it is reported
         self._synced_monotonic = time.monotonic()
-        self._free_bytes = free_bytes(rig.data_dir)
+        self._no_room: str | None = None  # why the buffer pauses
+        self._measure_room()
         self._expected = expected
         self._ending: tuple[Outcome, str] | None = None
         self.header = self._new_header("schedule" if expected else "buffer", expected)
@@ -55,7 +66,7 @@ class Recorder:
         if self._queued_bytes > MAX_QUEUED_BYTES:
             self._with_run(lambda run: run.lose(read.info.name, "the disk could not keep up"))
         else:
-            self._with_run(lambda run: run.add(read), read.block.samples.nbytes)
+            self._with_run(lambda run: run.add(read, self._pause(run)), read.block.samples.nbytes)
 
     def source_lost(self, source: str, cause: str) -> None:
         self._lost[source] = cause
@@ -63,7 +74,11 @@ class Recorder:
         self.record(Event(time.time_ns(), "source", f"{source}: {cause}"))
 
     def record(self, record: DriveLog | StepLog | Event) -> None:
-        self._with_run(lambda run: run.note(record))
+        def note(run: ActiveRun) -> None:
+            if not (isinstance(record, DriveLog) and self._pause(run)):
+                run.note(record)
+
+        self._with_run(note)
 
     def begin_run(self, start: Start | None) -> None:
         already_open, self._expected = start is not None and start == self._expected, None
@@ -83,14 +98,15 @@ class Recorder:
         with self._ready:
             oldest = self._queue[0][0] if self._queue else now
         lag_s = now - min(oldest, self._synced_monotonic + SYNC_EVERY_S)
+        if now < self._loss[1]:
+            return self._loss[0]
         fault, seen_monotonic = self._fault
         if now - seen_monotonic < FAULT_HOLD_S:
             return fault
         if lag_s > MAX_LAG_S:
             return f"the disk is more than {MAX_LAG_S:.0f} s behind"
-        storage, data_dir = self._rig.storage, self._rig.data_dir
-        if self._free_bytes < storage.reserve_bytes:
-            return f"less than {storage.reserve_gb:g} GB (storage.reserve_gb) is free in {data_dir}"
+        if self.header.kind == "buffer" or self._free_bytes < self._rig.storage.reserve_bytes:
+            return self._no_room
         return None
 
     def room_fault(self, kept_s: float) -> str | None:
@@ -135,9 +151,11 @@ class Recorder:
         while True:
             started = time.monotonic()
             with suppress(OSError):
-                self._free_bytes = free_bytes(self._rig.data_dir)
+                self._measure_room()
             try:
-                if run := self._run:
+                if (run := self._run) and not run.is_in_place():
+                    self._enqueue(partial(self._move_on, run))
+                elif run:
                     run.sync()
             except OSError as error:
                 fault = f"cannot sync {self._rig.runs_dir}: {error.strerror or error}"
@@ -147,6 +165,34 @@ class Recorder:
             self._synced_monotonic = time.monotonic()
             if self._closing.wait(started + SYNC_EVERY_S - self._synced_monotonic):
                 return
+
+    def _measure_room(self) -> None:
+        storage, data_dir = self._rig.storage, self._rig.data_dir
+        free = free_bytes(data_dir)
+        margin_s = BUFFER_RESUMES_S if self._no_room else BUFFER_PAUSES_S
+        short = free < storage.reserve_bytes + margin_s * bytes_per_second(self._rig.sources)
+        cause = f"less than {storage.reserve_gb:g} GB (storage.reserve_gb) is free in {data_dir}"
+        self._no_room, self._free_bytes = cause if short else None, free
+
+    def _pause(self, run: ActiveRun) -> str | None:
+        """The reserve is for ending a test and for the database. The buffer never uses it."""
+        return self._no_room if run.header.kind == "buffer" else None
+
+    def _move_on(self, lost: ActiveRun) -> None:
+        """The open run has lost its folder. Trip, and record what follows in a new one."""
+        if self._run is not lost:
+            return
+        now_ns = time.time_ns()
+        header = replace(lost.header, run_id=new_run_id(now_ns), started_ns=now_ns)
+        cause = (
+            f"{self._rig.runs_dir / lost.header.run_id} was deleted, renamed or replaced while it "
+            f"was recorded; the recording goes on as run {header.run_id}"
+        )
+        self._loss = cause, time.monotonic() + LOSS_HOLD_S
+        with self._ready:
+            if self.header is lost.header:
+                self.header = header
+        self._run = lost.go_on_as(header, cause)
 
     def _enqueue(self, work: Callable[[], None], size: int = 0) -> None:
         with self._ready:
@@ -185,4 +231,5 @@ class Recorder:
                     self._run.lose(source, why)
 
         self._enqueue(switch)
-        self.header = successor or self.header
+        with self._ready:
+            self.header = successor or self.header

@@ -3,28 +3,37 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 
-from daq_service.alarms.baselines import learn_baselines
+from daq_service.alarms.baselines import Baselines, learn_baselines
 from daq_service.alarms.blindness import LiveView
 from daq_service.alarms.engine import Alarms
 from daq_service.alarms.notify import Notifier
 from daq_service.alarms.states import ActiveAlarm, Notice
 from daq_service.control.messages import Order
+from daq_service.errors import InputError
 from daq_service.pipeline.pipeline import Pipeline
-from daq_service.recording.annotations import Kept, append_annotation
+from daq_service.processes.threads import vital_thread
+from daq_service.recording.annotations import append_annotation
 from daq_service.scoring.results import Row
 from daq_service.settings.alarms import AlarmSettings
 from daq_service.settings.rig import Rig
 from daq_service.store.database import Store
 from daq_service.store.history import History
+from daq_service.store.link import DatabaseDown, StoreError
 
 log = logging.getLogger(__name__)
 
+RETRY_S = 1.0
+
 # By the alarm's name. None means no fault, and each place in a tuple has an alarm of its own.
 Faults = Mapping[str, str | tuple[str | None, ...] | None]
+
+
+def _unjudged(cause: str) -> str:
+    return f"rules that compare with the baseline cannot be judged: {cause}"
 
 
 class AlarmRunner:
@@ -39,22 +48,34 @@ class AlarmRunner:
         self._database_writer = pipeline.database_writer
         self._order = order
         self._lock = threading.Lock()
-        self._alarms = Alarms(rig.alarms, learn_baselines(store, rig.alarms))
+        self._pipeline = pipeline
+        self._settings = rig.alarms
+        self._closing = threading.Event()
+        self._changed: set[tuple[str, str | None]] = set()  # rule and channel, by this process
+        self._baseline_fault: str | None = None
+        try:
+            baselines = self._learn(rig.alarms)
+        except DatabaseDown:
+            baselines = Baselines(named=True)
+            self._baseline_fault = _unjudged("the database does not answer")
+        self._alarms = Alarms(rig.alarms, baselines)
         self._notifier = Notifier(rig.name, rig.alarms.notify)
         self._active: tuple[ActiveAlarm, ...] = ()
 
     def restore(self) -> None:
-        """Restore the alarms that were open when the service last ended."""
-        open_alarms = History(self._store).open_alarms(self._rig.name)
-        with self._deciding():
-            self._alarms.states.restore(open_alarms)
+        """Restore the alarms that were open when the service last ended, now or when possible."""
+        if self._store.closed_because or self._baseline_fault:
+            vital_thread("late alarms", self._await_database)
+        else:
+            self._restore()
 
     def configure(self, settings: AlarmSettings) -> None:
         """Raises, and changes nothing, if the settings cannot be used."""
-        baselines = learn_baselines(self._store, settings)
+        baselines = self._learn(settings)
         notifier = Notifier(self._rig.name, settings.notify)
         with self._deciding() as notices:
             notifier, self._notifier = self._notifier, notifier
+            self._settings, self._baseline_fault = settings, None
             notices += self._alarms.configure(settings, baselines, time.time_ns())
         notifier.close()
 
@@ -63,7 +84,7 @@ class AlarmRunner:
         return self._active
 
     def observe(self, rows: list[Row], open_run_id: str | None) -> None:
-        with self._deciding() as notices:
+        with self._deciding(rows) as notices:
             notices += self._alarms.observe(rows, open_run_id)
 
     def tick(self, run_id: str, expected: dict[tuple[str, str], float], faults: Faults) -> None:
@@ -72,7 +93,7 @@ class AlarmRunner:
         with self._deciding() as notices:
             alarms = self._alarms
             notices += alarms.tick(time.monotonic(), now_ns, run_id, expected)
-            for name, texts in faults.items():
+            for name, texts in {**faults, "baseline": self._baseline_fault}.items():
                 for place, text in enumerate(texts if isinstance(texts, tuple) else (texts,)):
                     notices += alarms.external(name, text, now_ns, run_id, tag=str(place or ""))
             notices += alarms.external("notify", self._notifier.fault, now_ns, run_id, "warning")
@@ -91,16 +112,55 @@ class AlarmRunner:
         return len(notices)
 
     def close(self) -> None:
+        self._closing.set()
         self._notifier.close()
 
+    def _learn(self, settings: AlarmSettings) -> Baselines:
+        if settings.baseline and (closed_because := self._store.closed_because):
+            raise DatabaseDown(closed_because)
+        return learn_baselines(self._store, settings)
+
+    def _restore(self) -> None:
+        found = History(self._store).open_alarms(self._rig.name)
+        with self._deciding():
+            unchanged = (each for each in found if (each.rule, each.channel) not in self._changed)
+            self._alarms.states.restore(unchanged)
+
+    def _await_database(self) -> None:
+        """Read what the start could not: the open alarms, and then the baselines."""
+        restored = False
+        while (not restored or self._baseline_fault) and not self._closing.wait(RETRY_S):
+            settings = self._settings
+            if self._store.closed_because:
+                continue
+            try:
+                if not restored:
+                    self._restore()
+                    restored = True
+                # An empty database may be getting the baseline's rows just now.
+                if self._baseline_fault and not self._pipeline.is_unfinished(settings.baseline):
+                    self._use_baselines(settings, self._learn(settings))
+            except (StoreError, InputError) as error:
+                # A raised alarm keeps its first text, so a new cause goes to the log.
+                if self._baseline_fault not in (None, fault := _unjudged(str(error))):
+                    log.warning("%s", fault)
+                with self._deciding():
+                    self._baseline_fault = self._baseline_fault and fault
+
+    def _use_baselines(self, settings: AlarmSettings, baselines: Baselines) -> None:
+        with self._deciding() as notices:
+            if settings is self._settings:  # otherwise a reload has brought its own
+                notices += self._alarms.configure(settings, baselines, time.time_ns())
+                self._baseline_fault = None
+
     @contextmanager
-    def _deciding(self) -> Iterator[list[Notice]]:
+    def _deciding(self, rows: Sequence[Row] = ()) -> Iterator[list[Notice]]:
         """Holds the engine. The notices that are added to the list are then carried out."""
         notices: list[Notice] = []
         with self._lock:
             yield notices
             self._active = self._alarms.states.active()
-            self._queue(notices)
+            self._queue(notices, rows)
         for notice in notices:
             if "stop" in notice.actions:
                 self._order(Order("stop", notice.change.text, notice.change.run_id))
@@ -108,16 +168,16 @@ class AlarmRunner:
             level = logging.WARNING if change.change == "raised" else logging.INFO
             log.log(level, "%s %s: %s", change.level, change.change, change.text)
 
-    def _queue(self, notices: list[Notice]) -> None:
+    def _queue(self, notices: list[Notice], rows: Sequence[Row]) -> None:
         """Under the lock, so that changes are stored in order. It only appends to queues."""
         for notice in notices:
             change = notice.change
+            self._changed.add((change.rule, change.channel))
             run_path = self._rig.runs_dir / change.run_id
             self._folder_writer.later(run_path, partial(append_annotation, run_path, change))
             self._database_writer.note(change.run_id, change)
             if "keep" in notice.actions:
-                around_ns = round(self._rig.storage.around_alarm_s * 1e9)
-                kept = Kept(change.time_ns - around_ns, change.time_ns + around_ns, change.text)
-                self._folder_writer.later(run_path, partial(append_annotation, run_path, kept))
+                around_s = self._rig.storage.around_alarm_s
+                self._pipeline.keep(*self._pipeline.sample_time.mark(change, rows, around_s))
             if "notify" in notice.actions:
                 self._notifier.send(change)

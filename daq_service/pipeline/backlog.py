@@ -9,7 +9,7 @@ import threading
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from daq_service.recording.ranges import Range, Ranges, total_length
+from daq_service.recording.ranges import Range, Ranges, subtract, total_length
 from daq_service.scoring.attachments import ENDLESS
 from daq_service.scoring.jobs import monitor_for
 from daq_service.scoring.tasks import Task
@@ -25,6 +25,7 @@ class TaskBacklog:
     hop: int
     unclaimed: Ranges = field(default_factory=Ranges)
     pending: Ranges = field(default_factory=Ranges)
+    stored: Ranges = field(default_factory=Ranges)  # what this process has committed
     live_frontier: int = ENDLESS  # live scoring will claim the windows that start from here on
 
     def has_pending(self, first: int, end: int) -> bool:
@@ -110,8 +111,21 @@ class Backlog:
             for pending in span.owner.pending.within(span.first_sample, span.end_sample):
                 span.owner.unclaimed.add(*pending)
 
+    def commit(self, span: TaskSpan) -> None:
+        with self._lock:
+            span.owner.stored.add(span.first_sample, span.end_sample)
+        self.remove(span)
+
+    def keep_stored(self, run: RunBacklog, scored: dict[str, list[Range]]) -> None:
+        """Whatever was committed and is not in `scored`, by task, must be scored again."""
+        with self._lock:
+            for key, owner in run.tasks.items():
+                for span in subtract(owner.stored, scored.get(key, [])):
+                    owner.unclaimed.add(*span)
+                    owner.pending.add(*span)
+
     def remove(self, span: TaskSpan) -> None:
-        """The rows of these windows are committed, or the task no longer owns them."""
+        """These windows need no scoring any more."""
         with self._lock:
             span.owner.unclaimed.remove(span.first_sample, span.end_sample)
             span.owner.pending.remove(span.first_sample, span.end_sample)

@@ -5,6 +5,7 @@ import queue
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from daq_service.errors import InputError
 from daq_service.pipeline.backlog import Backlog, RunBacklog, TaskSpan
@@ -12,7 +13,8 @@ from daq_service.pipeline.database_writer import DatabaseWriter
 from daq_service.pipeline.dispatcher import Dispatcher
 from daq_service.pipeline.run_folder_writer import RunFolderWriter
 from daq_service.pipeline.workers import PendingBatch
-from daq_service.recording.run import Run, open_run
+from daq_service.recording.folder import is_being_written
+from daq_service.recording.run import Run, list_runs, open_run
 from daq_service.scoring.attachments import attach, attached_tasks
 from daq_service.scoring.slicing import Slicer
 from daq_service.scoring.tasks import Task, builtin_tasks
@@ -36,6 +38,8 @@ class CatchUp:
     folder_writer: RunFolderWriter
     database_writer: DatabaseWriter
     dispatcher: Dispatcher
+    runs_dir: Path
+    refilling: bool = False  # the backlog may count rows as stored that the database lacks
     failures: dict[str, str] = field(default_factory=dict)  # by run: why it cannot be finished
     _opened: dict[str, Run] = field(default_factory=dict)
     _leaving: threading.Event = field(default_factory=threading.Event)
@@ -47,6 +51,8 @@ class CatchUp:
         while not self._leaving.is_set():
             run = None
             try:
+                if self.store.closed_because or self.refilling:
+                    self._refill()
                 for run in self.backlog.runs():
                     self._advance(run)
                 run = None
@@ -60,6 +66,25 @@ class CatchUp:
                 self._leaving.wait(RETRY_S)
             except (InputError, ModelError, OSError) as error:
                 self._retry_or_give_up(run, error)
+
+    def _refill(self) -> None:
+        """The database has come up, or has lost rows. Ask it again what is left to do."""
+        self.refilling = True
+        with self.database_writer.starting_afresh():
+            self.store.reopen()
+            self.backlog.finished = finished = self.store.finished_runs()
+            for run in self.backlog.runs():
+                if run.recording:
+                    self.backlog.keep_stored(run, self.store.scored(run.run_id))
+                else:
+                    self._forget(run)
+                    self.backlog.add_run(run.path, recording=False)
+            self._opened.clear()
+            for path in list_runs(self.runs_dir):
+                # A run that is being recorded is added by the dispatcher.
+                if path.name not in finished and not is_being_written(path):
+                    self.backlog.add_run(path, recording=False)
+        self.refilling = False
 
     def index_deleted_samples(self) -> None:
         shrunk = self.folder_writer.shrunk

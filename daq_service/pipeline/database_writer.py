@@ -4,7 +4,8 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
@@ -30,6 +31,8 @@ MAX_WAITING_ROWS = 20_000  # more are given back, to be scored again from the di
 MAX_WAITING_RECORDS = 100_000  # older ones are read from the folder when the run is finished
 LATENCIES_KEPT = 20_000
 RETRY_S = 0.5
+STALLED_S = 15.0  # one pass takes longer only if the database, or its disk, hangs
+LOSS_SHOWN_S = 5.0  # a loss that is repaired at once must still be seen
 
 
 def _drain(items: deque[Item]) -> list[Item]:
@@ -55,6 +58,27 @@ class DatabaseWriter:
         self._indexed: set[str] = set()
         self._wake = threading.Event()
         self._leaving = False
+        self._passing = threading.Lock()
+        self._passed_monotonic: float | None = None
+
+    @property
+    def problem(self) -> str | None:
+        """What people are told: the fault, a recent loss of rows, or a write that does not end."""
+        now, loss = time.monotonic(), self._store.loss
+        if loss and now - loss[1] < LOSS_SHOWN_S:
+            return loss[0]
+        if fault := self._store.closed_because or self.fault:
+            return fault
+        if now - (self._passed_monotonic or now) > STALLED_S:
+            return f"database {self._store.link.name}: no answer for {STALLED_S:.0f} s"
+        return None
+
+    @contextmanager
+    def starting_afresh(self) -> Iterator[None]:
+        """Nothing is written meanwhile. Afterwards, no run counts as known to the database."""
+        with self._passing:
+            self._indexed.clear()
+            yield
 
     @property
     def has_room(self) -> bool:
@@ -79,15 +103,21 @@ class DatabaseWriter:
     def run(self) -> None:
         noted = 0.0
         while True:
+            self._passed_monotonic = time.monotonic()
             leaving = self._leaving
             self._wake.clear()
             batches = _drain(self._batches)
             try:
-                if batches or self.fault:
-                    self._write_rows(batches)
-                if leaving or time.monotonic() - noted > RETRY_S:
-                    noted = time.monotonic()
-                    self._write_records()
+                if closed_because := self._store.closed_because:
+                    raise StoreError(closed_because)
+                with self._passing:
+                    if due := leaving or self.fault or time.monotonic() - noted > RETRY_S:
+                        noted = time.monotonic()
+                        self._store.check()
+                    if batches or self.fault:
+                        self._write_rows(batches)
+                    if due:
+                        self._write_records()
             except StoreError as error:
                 if self.fault is None:
                     log.warning("%s; the results will be caught up", error)
@@ -116,7 +146,7 @@ class DatabaseWriter:
         if rows:
             self._tell_listeners(rows)
         for batch in batches:
-            self._backlog.remove(batch.span)
+            self._backlog.commit(batch.span)
             if (read_monotonic := batch.read_monotonic) is not None:
                 self.latencies_s.extend((row.kind, now - read_monotonic) for row in batch.rows)
 

@@ -17,6 +17,7 @@ from daq_service.pipeline.database_writer import DatabaseWriter
 from daq_service.pipeline.live_scoring import LiveScoring
 from daq_service.pipeline.recent import Recent
 from daq_service.pipeline.run_folder_writer import RunFolderWriter
+from daq_service.pipeline.sample_time import SampleTime
 from daq_service.pipeline.workers import PendingBatch, Workers
 from daq_service.processes.sockets import listen, waiting
 from daq_service.recording.codec import decode_block
@@ -54,6 +55,7 @@ class Dispatcher:
         self.live: LiveScoring | None = None
         self.failure: InputError | None = None
         self.recent = Recent()
+        self.sample_time = SampleTime()
         self.looped_monotonic = time.monotonic()
         self.from_disk: queue.Queue[PendingBatch] = queue.Queue(2 * worker_count)
         self._runs_dir = runs_dir
@@ -136,6 +138,7 @@ class Dispatcher:
             live = self._run_of(message)
             if isinstance(info := message.entry, SourceInfo) and message.read_monotonic is not None:
                 block = decode_block(frames[0].buffer)
+                self.sample_time.add_block(message.run_id, info, block, message.read_monotonic)
                 if self._planned(live, info):
                     self._submit(live.feed(block, message.read_monotonic))
                 self.recent.add_block(info, block)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -17,8 +17,10 @@ from daq_service.pipeline.dispatcher import AlarmCheck, Dispatcher
 from daq_service.pipeline.run_folder_writer import RunFolderWriter
 from daq_service.processes.pool import usable_cores
 from daq_service.processes.threads import vital_thread
+from daq_service.recording.annotations import Kept, append_annotation
 from daq_service.recording.retention import Retention
 from daq_service.recording.run import list_runs
+from daq_service.recording.space import bytes_per_second
 from daq_service.scoring.planning import Planner
 from daq_service.settings.rig import Rig
 from daq_service.store.database import Store
@@ -27,6 +29,7 @@ from daq_service.store.link import StoreError
 SAMPLES_PER_S_PER_WORKER = 1e6  # about half of what one core scores with the default models
 MAX_BATCH_WORKERS = 8  # more than one dispatcher can feed
 EXIT_PATIENCE_S = 10.0
+CHECK_LASTS_S = 0.1  # retention asks about many segments in one pass
 
 
 def worker_count(rig: Rig, *, live: bool) -> int:
@@ -68,7 +71,9 @@ class Pipeline:
         self._runs_dir, self._store = rig.runs_dir, store
         self._backlog = backlog = Backlog()
         retention = Retention(rig.runs_dir, self._may_delete)
-        self.folder_writer = RunFolderWriter(partial(retention.tidy, rig.storage) if live else set)
+        self._retention = retention
+        tidy = partial(retention.tidy, rig.storage, bytes_per_second(rig.sources))
+        self.folder_writer = RunFolderWriter(tidy if live else set)
         self.database_writer = DatabaseWriter(store, backlog, rig.runs_dir, listeners)
         self._dispatcher = Dispatcher(
             rig.runs_dir,
@@ -80,9 +85,11 @@ class Pipeline:
             replaying=not live,
         )
         self._catch_up = CatchUp(
-            store, backlog, self.folder_writer, self.database_writer, self._dispatcher
+            store, backlog, self.folder_writer, self.database_writer, self._dispatcher, rig.runs_dir
         )
+        self._checked_monotonic = -math.inf
         self.recent = self._dispatcher.recent
+        self.sample_time = self._dispatcher.sample_time
         self.replan = self._dispatcher.replan
         self.feed_endpoint = self._dispatcher.feed_endpoint
         self._threads: list[tuple[Callable[[], None], Thread]] = []
@@ -103,9 +110,19 @@ class Pipeline:
 
     def recover(self) -> None:
         """Score the runs that earlier processes left unfinished. Call it before acquiring."""
-        self._backlog.finished = self._store.finished_runs()
+        self._backlog.finished = self._store.watch()
         for path in list_runs(self._runs_dir):
             self._adopt(path)
+
+    def is_unfinished(self, run_ids: Collection[str]) -> bool:
+        """Whether any of these runs may still gain rows."""
+        return self._catch_up.refilling or any(r.run_id in run_ids for r in self._backlog.runs())
+
+    def keep(self, run_id: str, mark: Kept) -> None:
+        """Retention heeds the mark at once, whether or not it can be written."""
+        self._retention.marks.append((run_id, mark))
+        run_path = self._runs_dir / run_id
+        self.folder_writer.later(run_path, partial(append_annotation, run_path, mark))
 
     def acquisition_ended(self, last_run_id: str | None) -> None:
         self._dispatcher.acquisition_ended()
@@ -123,7 +140,7 @@ class Pipeline:
             sources=len(live.sources) if live else 0,
             gaps=dict(live.gaps) if live else {},
             expected=live.expected() if live else {},
-            unfinished_runs=len(self._backlog.runs()),
+            unfinished_runs=len(self._backlog.runs()) or int(self._catch_up.refilling),
             failed_runs=dict(self._catch_up.failures),
             backlog_s=self._backlog.pending_s(),
             rows_written=self.database_writer.rows_written,
@@ -131,7 +148,7 @@ class Pipeline:
             worker_pids=dispatcher.workers.pids,
             dispatcher_age_s=time.monotonic() - dispatcher.looped_monotonic,
             failure=dispatcher.failure,
-            database_fault=self.database_writer.fault,
+            database_fault=self.database_writer.problem,
             folder_fault=self.folder_writer.fault,
             listener_fault=self.database_writer.listener_fault,
         )
@@ -145,13 +162,25 @@ class Pipeline:
             self._dispatcher.close()
         # Retention may have deleted segments during the shutdown.
         with suppress(StoreError, InputError, OSError):
-            self._catch_up.index_deleted_samples()
+            if not self.database_writer.problem:
+                self._catch_up.index_deleted_samples()
 
     def _may_delete(self, run_id: str, source: str, first: int, end: int) -> bool:
         """Retention asks on the folder writer's thread, where a `Kept` mark may still be queued."""
         stored = self._backlog.is_stored(run_id, source, first, end)
         self.folder_writer.flush()
-        return stored
+        return stored and self._database_is_whole()
+
+    def _database_is_whole(self) -> bool:
+        if self.database_writer.problem or self._catch_up.refilling:
+            return False
+        if time.monotonic() - self._checked_monotonic > CHECK_LASTS_S:
+            try:
+                self._store.check()
+            except StoreError:
+                return False
+            self._checked_monotonic = time.monotonic()
+        return True
 
     def _adopt(self, run_path: Path) -> None:
         if run_path.name not in self._backlog.finished:

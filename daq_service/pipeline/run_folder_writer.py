@@ -7,6 +7,8 @@ from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 
+from daq_service.errors import InputError
+
 log = logging.getLogger(__name__)
 
 RETRY_S = 0.5
@@ -62,7 +64,7 @@ class RunFolderWriter:
     def _attempt(self, write: Callable[[], object]) -> bool:
         try:
             write()
-        except OSError as error:
+        except (OSError, InputError) as error:
             if self.fault is None:
                 log.warning("cannot write in a run's folder: %s", error)
             self.fault = str(error)

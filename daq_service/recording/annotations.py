@@ -70,11 +70,14 @@ class Edit:
 
 @dataclass(frozen=True, slots=True)
 class Kept:
-    """Samples of this time span are never deleted."""
+    """Samples of this time span, by the sample clock, are never deleted. Nor are those named."""
 
     start_ns: int
     end_ns: int
     reason: str
+    source: str | None = None
+    first_sample: int = 0  # below 0, or past the run's end, it reaches into the neighbouring run
+    end_sample: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,10 +1,11 @@
 """Deletes samples: the oldest of the rolling buffer, and those that a schedule's `keep` leaves out.
 
 Only whole, finished segments are deleted. Each is listed in the run's annotations first. A
-segment that overlaps any Kept span is never deleted.
+segment that lies around a trip or an alarm is never deleted.
 """
 
 import os
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,9 +14,11 @@ from pathlib import Path
 from daq_service.errors import InputError
 from daq_service.recording.annotations import Dropped, Kept, append_annotation
 from daq_service.recording.digest import index_path
-from daq_service.recording.ranges import Range, Ranges, merge
+from daq_service.recording.kept import KeptSamples
+from daq_service.recording.ranges import Range, merge
 from daq_service.recording.run import Run, is_run
 from daq_service.recording.segment import Segment
+from daq_service.recording.space import BUFFER_RESUMES_S, free_bytes
 from daq_service.settings.storage import Storage
 
 ROLLED_OVER = "dropped from the rolling buffer"
@@ -44,12 +47,13 @@ class Retention:
         self._recording: dict[Run, int] = {}  # how many of its segments have been looked at
         self._buffer: list[_Candidate] = []  # oldest first
         self._unwanted: list[_Candidate] = []
-        self._kept = Ranges()  # of times
+        self._kept = KeptSamples()
+        self.marks: deque[tuple[str, Kept]] = deque()  # any thread may add (run, mark)
 
-    def tidy(self, storage: Storage) -> set[Path]:
+    def tidy(self, storage: Storage, bytes_per_s: float = 0.0) -> set[Path]:
         """Deletes what is due, and returns the runs changed. After an OSError, call it again."""
         self._look_for_runs()
-        growing = sum(self._follow(run) for run in list(self._recording))
+        growing = sum(self._follow(run, storage) for run in list(self._recording))
         self._buffer, self._unwanted = (
             [each for each in candidates if each.segment.size() is not None]
             for candidates in (self._buffer, self._unwanted)
@@ -57,13 +61,19 @@ class Retention:
         # Room is left for the open segment, so that the size holds between passes too.
         growing = max(growing, storage.segment_bytes(rolling=True))
         excess = growing + sum(c.segment.size() or 0 for c in self._buffer) - storage.buffer_bytes
+        # On a disk that is nearly full the buffer shrinks, so that it can go on above the reserve.
+        room = storage.reserve_bytes + round(2 * BUFFER_RESUMES_S * bytes_per_s)
+        lacking = room - free_bytes(self._runs_dir)
         due = [each for each in self._unwanted if self._is_due(each, storage)]
-        if excess <= 0 and not due:
+        if excess <= 0 and not due and not (lacking > 0 and self._buffer):
             return set()
         # Read after asking what is scored: an alarm's Kept is written before its rows count.
         for run in {*self._recording, *(each.run for each in self._buffer + due)}:
             self._note_kept(run)
+        while self.marks:
+            self._kept.add_mark(*self.marks.popleft())
         excess -= sum(each.segment.size() or 0 for each in self._buffer if self._is_kept(each))
+        excess = max(excess, lacking)
         self._buffer = [each for each in self._buffer if not self._is_kept(each)]
         self._unwanted = [each for each in self._unwanted if not self._is_kept(each)]
         changed = set()
@@ -91,15 +101,21 @@ class Retention:
                     self._known.add(name)
         for run in sorted(found, key=lambda run: run.header.started_ns):
             self._recording[run] = 0
+            self._kept.add_run(run.path.name)
 
-    def _follow(self, run: Run) -> int:
+    def _follow(self, run: Run, storage: Storage) -> int:
         """Notes the run's finished segments. Returns the size of the buffer's open segment."""
         try:
-            live, segments = run.live, run.segments()
-        except FileNotFoundError:  # a person deleted it
-            live, segments = False, []
+            return self._follow_segments(run, storage)
+        except (FileNotFoundError, NotADirectoryError):  # a person deleted or moved it
+            del self._recording[run]
+            return 0
+
+    def _follow_segments(self, run: Run, storage: Storage) -> int:
+        live, segments = run.live, run.segments()
         rolling = run.header.kind == "buffer"
         for segment in segments[self._recording[run] :]:
+            self._kept.add_segment(run, segment, storage.around_alarm_s)
             if not segment.final:
                 return (segment.size() or 0) if rolling else 0
             self._recording[run] += 1
@@ -108,6 +124,7 @@ class Retention:
             elif segment.contents.spans and not segment.contents.keep:
                 self._unwanted.append(_candidate(run, segment))
         if not live:
+            self._kept.add_end(run, storage.around_alarm_s)
             self._note_kept(run)
             del self._recording[run]
         return 0
@@ -115,20 +132,23 @@ class Retention:
     def _note_kept(self, run: Run) -> None:
         for note in run.annotations():
             if isinstance(note, Kept):
-                self._kept.add(note.start_ns, note.end_ns + 1)
+                self._kept.add_mark(run.path.name, note)
 
     def _is_kept(self, each: _Candidate) -> bool:
-        return any(self._kept.within(*each.time_ns))
+        return self._kept.covers(each.run.path.name, each.ranges, each.time_ns)
 
     def _is_scored(self, each: _Candidate) -> bool:
         return all(self._scored(each.run.name, *where) for where in each.ranges)
 
     def _is_due(self, each: _Candidate, storage: Storage) -> bool:
         """False while a later alarm could still keep it, as part of the time before that alarm."""
+        name = each.run.path.name
+        later = self._kept.later_run(name)
+        recording = any(run.path.name in (name, later) for run in self._recording)
         for source, first, end in each.ranges:
             lead = round(storage.around_alarm_s * each.run.sources[source].sample_rate_hz)
-            recorded = each.run.spans(source)[-1].end_sample
-            if each.run in self._recording and recorded < end + lead:
+            recorded = self._kept.recorded(name, source)
+            if recording and recorded + self._kept.recorded(later, source) < end + lead:
                 return False
             if not self._scored(each.run.name, source, first, min(end + lead, recorded)):
                 return False

@@ -6,6 +6,10 @@ from pathlib import Path
 
 from rigwatch_drivers.devices import SourceSettings
 
+# The buffer pauses, and resumes, with room for this much recording above the reserve.
+BUFFER_PAUSES_S = 2.0
+BUFFER_RESUMES_S = 10.0
+
 _SAMPLE_BYTES = 4
 _SOURCE_OVERHEAD_BYTES_PER_S = 6000  # ten blocks' headers and index entries
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import groupby
 from typing import TypeVar
 
 from daq_service.recording.annotations import Edit
@@ -83,9 +84,17 @@ def step_ranges(steps: Sequence[RecordedStep], spans: Iterable[Span]) -> dict[Re
     for step in steps:
         attempts.setdefault((step.step, step.repeat), []).append(step)
     ranges: dict[RecordedStep, Range] = {}
-    for span in spans:
-        if candidates := attempts.get((span.step, span.repeat)):
-            step = min(candidates, key=lambda attempt: _distance_ns(attempt, span.time_ns))
+    parts: dict[tuple[int | None, int | None], list[list[Span]]] = {}
+    for point, part in groupby(spans, lambda span: (span.step, span.repeat)):
+        if point in attempts:
+            parts.setdefault(point, []).append(list(part))
+    for point, found in parts.items():
+        candidates = attempts[point]
+        # Attempts are stamped by the wall clock, so order decides wherever each has its samples.
+        in_order = len(found) == len(candidates)
+        for place, span in ((place, span) for place, each in enumerate(found) for span in each):
+            nearest = min(candidates, key=lambda attempt: _distance_ns(attempt, span.time_ns))
+            step = candidates[place] if in_order else nearest
             ranges[step] = (ranges.get(step, (span.first_sample,))[0], span.end_sample)
     return ranges
 

@@ -18,7 +18,7 @@ from daq_service.recording.folder import (
     segment_path,
 )
 from daq_service.recording.lines import append_line
-from daq_service.recording.records import Record, RunEnd, RunHeader
+from daq_service.recording.records import DriveLog, Record, RunEnd, RunHeader
 from daq_service.recording.segment_writer import SegmentWriter
 from daq_service.settings.storage import Storage
 from rigwatch_drivers.block import Block, SourceInfo
@@ -27,6 +27,13 @@ __all__ = ["RunWriter", "new_run_id"]
 
 _DESCRIBE_EVERY_BLOCKS = 20  # so that even a fragment of a segment names its channels
 _MOST_UNSYNCED_SEGMENTS = 16
+
+
+def _is_at(file: BinaryIO, path: Path) -> bool:
+    try:
+        return os.path.samestat(os.fstat(file.fileno()), path.stat())
+    except (FileNotFoundError, NotADirectoryError):
+        return False
 
 
 class RunWriter:
@@ -42,7 +49,7 @@ class RunWriter:
         self._block_counts: dict[str, int] = {}
         self._number = 0
         self._time_ns = header.started_ns
-        self._segment_start_ns = 0
+        self._segment_starts_ns: dict[str | None, int] = {}  # by source; None is the wall clock
         self._lock = threading.Lock()  # guards the four below; never held during I/O
         self._segment: SegmentWriter | None = None
         self._unsynced: list[BinaryIO] = []
@@ -102,6 +109,17 @@ class RunWriter:
                     self._sync_failed = self._new_names = True
                 raise
 
+    def is_in_place(self) -> bool:
+        """False once the open files are no longer under their names. Writes to them still work."""
+        with self._syncing:
+            if self._description.closed:
+                return True
+            segment = self._segment
+            # Retention may delete a segment as soon as it is finished.
+            return _is_at(self._description, self.path / DESCRIPTION) and (
+                not segment or _is_at(segment.file, segment.path) or segment is not self._segment
+            )
+
     def close(self, end: RunEnd) -> None:
         """After an OSError it is closed all the same, and the run may read as unfinished."""
         if self._description.closed:
@@ -139,6 +157,7 @@ class RunWriter:
         try:
             segment = self._segment or self._start_segment()
             if isinstance(record, Block):
+                self._segment_starts_ns.setdefault(record.source, record.time_ns)
                 channel_id = FIRST_SOURCE_ID + list(self._sources).index(record.source)
             else:
                 channel_id = CHANNEL_IDS[type(record)]
@@ -153,10 +172,14 @@ class RunWriter:
         contents = segment.digest.contents
         if isinstance(record, Block) and contents.spans and record.conditions.keep != contents.keep:
             return True  # samples are deleted in whole segments
+        start_ns = self._time_ns
+        if isinstance(record, Block | DriveLog):
+            clock = record.source if isinstance(record, Block) else None
+            start_ns = self._segment_starts_ns.setdefault(clock, start_ns)
         return (
             self._sync_failed
             or (segment.size >= self._segment_bytes and bool(contents.spans))
-            or self._time_ns - self._segment_start_ns >= self._segment_ns
+            or self._time_ns - start_ns >= self._segment_ns
         )
 
     def _start_segment(self) -> SegmentWriter:
@@ -164,7 +187,7 @@ class RunWriter:
             self.sync()  # no other thread syncs them, and each holds a file open
         self._number += 1
         segment = SegmentWriter(segment_path(self.path, self._number))
-        self._segment_start_ns = self._time_ns
+        self._segment_starts_ns.clear()
         with self._lock:
             self._segment, self._new_names, self._sync_failed = segment, True, False
         description: list[Stored] = [self.header, *self._sources.values()]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from statistics import median
 from typing import Protocol
@@ -62,6 +63,9 @@ class RigPlanner:
         if info not in self._planned:
             tasks = _on_copies(self._bundle_tasks(info), self.bundles, self._rig)
             self._planned[info] = tasks + builtin_tasks(info, self._rig.machine, None)
+        else:
+            with suppress(OSError):  # the copies are made again if their folder has gone
+                _on_copies([], self.bundles, self._rig)
         return self._planned[info]
 
     def expected_tasks(self, info: SourceInfo) -> list[Task]:

@@ -198,7 +198,7 @@ def open_pipeline(rig: Rig, planner: Planner, *, live: bool) -> Iterator[tuple[S
                 "with --data or data_dir"
             ) from None
         stack.enter_context(hold_rig(rig))
-        store = Store(rig.database_url)
+        store = Store(rig.database_url, may_be_down=live)
         stack.callback(store.close)
         pipeline = Pipeline(rig, store, planner, live=live)
         stack.callback(pipeline.close)

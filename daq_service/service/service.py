@@ -5,6 +5,7 @@ import logging
 import os
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -57,7 +58,8 @@ class Service:
         self._mode = mode
         self._replaying = bool(mode.playbacks)
         self._free_bytes = free_bytes(rig.data_dir)
-        self._described: Announcement | None = None
+        self._described: bytes | None = None
+        self.on_new_data_folder: Callable[[], None] | None = None  # writes again what was in it
         self._describing = threading.Lock()
         self._closing = threading.Event()
         self._reloading = threading.Lock()
@@ -254,7 +256,11 @@ class Service:
             record = self._identity._replace(
                 acquisition_pid=self._supervisor.pid, worker_pids=workers
             )
-            if record != self._described:
-                with replacing(self.rig.data_dir / SERVICE_FILE, mode=0o644) as file:
-                    file.write(json.dumps(record._asdict()).encode())
-                self._described = record
+            path, content = self.rig.data_dir / SERVICE_FILE, json.dumps(record._asdict()).encode()
+            found = path.read_bytes() if path.exists() else None
+            if found != self._described and self.on_new_data_folder:
+                self.on_new_data_folder()
+            if found != content:
+                with replacing(path, mode=0o644) as file:
+                    file.write(content)
+            self._described = content

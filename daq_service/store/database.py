@@ -1,11 +1,12 @@
 """The database of results. It derives from the run folders, and every write may be repeated."""
 
 import time
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import chain, islice
+from typing import NoReturn
 
-from sqlalchemy import ColumnElement, Table, delete, select
+from sqlalchemy import ColumnElement, Connection, Table, delete, select
 
 from daq_service.recording.annotations import AlarmChange, Edit
 from daq_service.recording.ranges import Range, merge
@@ -13,11 +14,12 @@ from daq_service.recording.records import Gap
 from daq_service.recording.run import Run
 from daq_service.scoring.results import Row, Scored
 from daq_service.store import tables
-from daq_service.store.link import DatabaseLink, StoreError, put
-from daq_service.store.migrate import migrate
+from daq_service.store.link import DatabaseDown, DatabaseLink, StoreError, put
+from daq_service.store.migrate import is_current, migrate
 from daq_service.store.record_rows import Storable, add_records, replace_edits
 from daq_service.store.result_rows import add_rows
 from daq_service.store.rollups import roll_up
+from daq_service.store.salvage import salvage
 from daq_service.store.spans import add_spans, read_spans
 
 # Roll-ups are renewed after this long or this many rows, and whenever somebody asks for them.
@@ -29,16 +31,27 @@ _RECORDS_AT_ONCE = 2000
 _DELETED_AT_ONCE = 20_000
 
 
+def _has_samples(span: Scored) -> bool:
+    return span.end_sample > span.first_sample
+
+
 class Store(AbstractContextManager["Store"]):
     """Thread-safe. A call that fails raises StoreError within seconds, and may be made again."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, *, may_be_down: bool = False) -> None:
         self.link = DatabaseLink(url)
+        # Why no result is taken until `reopen`: the database was down at first, or has lost rows.
+        self.closed_because: str | None = None
+        self.loss: tuple[str, float] | None = None  # the latest, and its monotonic time
+        self._watching = False
+        self._last_stored: Scored | None = None
         try:
             migrate(self.link)
-        except StoreError:
-            self.link.close()
-            raise
+        except StoreError as error:
+            if not (may_be_down and isinstance(error, DatabaseDown)):
+                self.link.close()
+                raise
+            self.closed_because = str(error)
         self._stale: set[int] = set()  # the series that this process has yet to roll up
         self._rows_since = 0
         self._rolled_at = time.monotonic()
@@ -48,13 +61,81 @@ class Store(AbstractContextManager["Store"]):
 
     def write(self, rows: Sequence[Row], scored: Sequence[Scored] = ()) -> None:
         """In one transaction. Of two rows with one key, the first stays."""
-        with self.link.writing() as connection:
+        with self._adding() as connection:
             self._stale |= add_rows(connection, rows)
             add_spans(connection, scored)
             self._rows_since += len(rows)
             if self._rows_since >= ROLL_UP_ROWS or time.monotonic() - self._rolled_at >= ROLL_UP_S:
                 roll_up(connection, self._stale)
                 self._stale, self._rows_since, self._rolled_at = set(), 0, time.monotonic()
+        if self._watching:
+            self._last_stored = next(filter(_has_samples, reversed(scored)), self._last_stored)
+
+    def watch(self) -> set[str]:
+        """From now on, notice if stored results vanish. Returns the runs known to be finished."""
+        self._watching = True
+        if not self.closed_because:
+            try:
+                self.link.hold_file()
+                return self.finished_runs()
+            except DatabaseDown as error:
+                self.closed_because = str(error)
+        return set()
+
+    def check(self) -> None:
+        """Raises StoreError unless the database answers, and holds what this process stored."""
+        self._check_file()
+        try:
+            with self.link.reading() as connection:
+                if not is_current(connection, self.link.name):
+                    self._lose("it was emptied")
+                self._check_content(connection)
+        finally:
+            self._check_file()
+
+    def reopen(self) -> None:
+        """Take the database as it is now. The caller must then ask it again what is scored."""
+        try:
+            self.link.reconnect()
+            migrate(self.link)
+            self.link.hold_file()
+            if self.link.earlier_file:
+                salvage(self.link.earlier_file, self.link)
+                self.link.close_earlier_file()
+        except StoreError as error:
+            self.closed_because = str(error)
+            raise
+        self._last_stored = self.closed_because = None
+
+    @contextmanager
+    def _adding(self) -> Iterator[Connection]:
+        """A transaction whose meaning depends on the earlier ones."""
+        self._check_file()
+        with self.link.writing() as connection:
+            self._check_content(connection)
+            yield connection
+
+    def _check_file(self) -> None:
+        if closed_because := self.closed_because:
+            raise DatabaseDown(closed_because)
+        if change := self.link.file_change():
+            self._lose(change)
+
+    def _check_content(self, connection: Connection) -> None:
+        """Any backup lacks the latest commit, so that one stands for all of them."""
+        if last := self._last_stored:
+            found = read_spans(connection, last.run_id, last.end_sample)
+            spans = found.get(tables.storable(last.task), [])
+            if not any(first <= last.first_sample for first, _ in spans):
+                self._lose("it was emptied, or put back to an earlier state")
+
+    def _lose(self, cause: str) -> NoReturn:
+        self.closed_because = text = (
+            f"database {self.link.name}: {cause}. It is filled again from the run folders and from "
+            "what can still be read; results of samples that are already deleted may be missing"
+        )
+        self.loss = text, time.monotonic()
+        raise DatabaseDown(text)
 
     def scored(self, run_id: str) -> dict[str, list[Range]]:
         """For each task, the [first, end) spans whose windows all have their rows, in order."""
@@ -85,7 +166,7 @@ class Store(AbstractContextManager["Store"]):
 
     def finish_run(self, run_id: str) -> None:
         """Note that the run is indexed and scored to its end."""
-        with self.link.writing() as connection:
+        with self._adding() as connection:
             put(connection, tables.run_log, [{"run_id": run_id, "finished": True}], "finished")
         self.refresh(self.series_of(run_id))
 
@@ -110,6 +191,7 @@ class Store(AbstractContextManager["Store"]):
 
     def delete_run(self, run_id: str) -> None:
         """If this is interrupted, the run counts as not scored."""
+        self._last_stored = None
         with self.link.writing() as connection:
             spans = tables.scored_spans
             connection.execute(delete(spans).where(spans.c.run_id == run_id))
@@ -142,7 +224,7 @@ class Store(AbstractContextManager["Store"]):
     def close(self) -> None:
         """Never raises. Minutes left stale are rolled up by whoever reads them next."""
         with suppress(StoreError):
-            if stale := set(self._stale):
+            if not self.closed_because and (stale := set(self._stale)):
                 self.refresh(stale)
         self._stale = set()
         self.link.close()

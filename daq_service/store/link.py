@@ -1,6 +1,7 @@
 """Transactions on SQLite or PostgreSQL that end within seconds, whatever the other side does."""
 
 import os
+import re
 import sqlite3
 import threading
 import time
@@ -11,11 +12,16 @@ from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, func, make_url
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
+from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError, SQLAlchemyError
 
 from daq_service.errors import InputError, OperationError
+from daq_service.store.sqlite_file import HeldFile
 
 PATIENCE_S = 3
+
+# libpq gives no code for a refused connection, only the server's words.
+_WRONG_URL = re.compile("authentication failed|does not exist|pg_hba.conf|no password supplied")
+_PASSING_SQLITE_ERRORS = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR")
 
 _POSTGRESQL_OPTIONS = {
     "application_name": "rigwatch",
@@ -31,6 +37,10 @@ _POSTGRESQL_OPTIONS = {
 
 class StoreError(OperationError):
     """The database did not answer. The same call may work later. No message holds a password."""
+
+
+class DatabaseDown(StoreError):
+    """The database is stopped, frozen, locked or full. Nothing suggests that the URL is wrong."""
 
 
 class UnusableDatabase(StoreError, InputError):
@@ -50,6 +60,10 @@ class DatabaseLink:
         )
         self._engine = _sqlite_engine(url) if self.is_sqlite else _postgresql_engine(url)
         self._writer = threading.Lock()
+        self._held: HeldFile | None = None
+        self._damage: str | None = None
+        self.earlier_file: sqlite3.Connection | None = None  # set by `reconnect`
+        event.listen(self._engine, "do_connect", self._refuse_changed_file, insert=True)
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -70,19 +84,59 @@ class DatabaseLink:
         finally:
             self._writer.release()
 
+    def hold_file(self) -> None:
+        """From now on, `file_change` tells whether the SQLite file is still the same."""
+        if self.is_sqlite and not self._held:
+            with self._explained():
+                self._held, self._damage = HeldFile(Path(self.name), PATIENCE_S), None
+
+    def file_change(self) -> str | None:
+        with self._explained():
+            return (held.change() or self._damage) if (held := self._held) else None
+
+    def reconnect(self) -> None:
+        """Leave a file that has changed. If another takes its place, it becomes `earlier_file`."""
+        if not (held := self._held):
+            self._engine.dispose()  # it may be connected to a file that was refused
+        if not held or not self.file_change():
+            return
+        with self._writer, self._explained():
+            replaced = held.vacate()
+            self._engine.dispose()
+            if replaced and not self.earlier_file:
+                self.earlier_file = held.connection
+            else:
+                held.connection.close()
+            self._held = None
+
+    def close_earlier_file(self) -> None:
+        if self.earlier_file:
+            self.earlier_file.close()
+            self.earlier_file = None
+
     def close(self) -> None:
         self._engine.dispose()
+        self.close_earlier_file()
+        if held := self._held:
+            self._held = None
+            held.connection.close()
+
+    def _refuse_changed_file(self, *_: object) -> None:
+        """Until `reconnect`, a new connection would mix one file with the log of another."""
+        if change := self.file_change():
+            raise DatabaseDown(f"database {self.name}: {change}")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         # `from None` throughout: a traceback of the driver's error may show how it connected.
         try:
             yield
-        except SQLAlchemyError as error:
+        except (SQLAlchemyError, sqlite3.Error, OSError) as error:
             cause = error.orig if isinstance(error, DBAPIError) else error
             text = f"database {self.name}: {str(cause).strip().splitlines()[0]}"
             code = getattr(cause, "sqlite_errorname", "")
             if code in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
+                self._damage = "the file is damaged"
                 raise UnusableDatabase(
                     f"{text}. Move the file away; rigwatch builds a new one from the run folders."
                 ) from None
@@ -92,7 +146,11 @@ class DatabaseLink:
                 remedy = "check that its folder is writable and has room"
             else:
                 remedy = "check the server and the rig file's `database` URL"
-            raise StoreError(f"{text.rstrip('.')}; {remedy}") from None
+            if self.is_sqlite:
+                down = code.startswith(_PASSING_SQLITE_ERRORS)
+            else:
+                down = isinstance(error, OperationalError) and not _WRONG_URL.search(text)
+            raise (DatabaseDown if down else StoreError)(f"{text.rstrip('.')}; {remedy}") from None
 
 
 def put(
@@ -185,6 +243,8 @@ def _sqlite_engine(url: URL) -> Engine:
 
 def _postgresql_engine(url: URL) -> Engine:
     try:
+        from daq_service.store.postgresql_connection import ImpatientConnection
+
         engine = create_engine(
             url,
             connect_args={k: v for k, v in _POSTGRESQL_OPTIONS.items() if k not in url.query},
@@ -196,6 +256,10 @@ def _postgresql_engine(url: URL) -> Engine:
         raise UnusableDatabase(
             "PostgreSQL needs a driver. Install it with: pip install 'rigwatch[postgres]'"
         ) from None
+
+    @event.listens_for(engine, "do_connect")
+    def connect(_: object, __: object, arguments: list[Any], options: dict[str, Any]) -> object:
+        return ImpatientConnection.connect(*arguments, **options)
 
     @event.listens_for(engine, "connect")
     def prepare(connection: Any, _: object) -> None:

@@ -17,9 +17,13 @@ _ADVISORY_LOCK = int.from_bytes(b"rigwatch")
 _alembic = threading.Lock()  # it keeps its context in a global
 
 
+def is_current(connection: Connection, name: str) -> bool:
+    return _revision(connection, name) == HEAD
+
+
 def migrate(link: DatabaseLink) -> None:
     with link.reading() as connection:
-        if _revision(connection, link.name) == HEAD:
+        if is_current(connection, link.name):
             return
 
     from alembic import command

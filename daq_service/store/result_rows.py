@@ -20,7 +20,7 @@ def add_rows(connection: Connection, rows: Sequence[Row]) -> set[int]:
     """Of two rows with one key the first stays. Returns the ids of the series written to."""
     if not rows:
         return set()
-    ids = _series_ids(connection, {(r.run_id, r.channel, r.model): r.kind for r in rows})
+    ids = series_ids(connection, {(r.run_id, r.channel, r.model): r.kind for r in rows})
     written: list[dict[str, Any]] = []
     indicators: list[dict[str, Any]] = []
     findings: list[dict[str, Any]] = []
@@ -43,7 +43,7 @@ def add_rows(connection: Connection, rows: Sequence[Row]) -> set[int]:
     return set(ids.values())
 
 
-def _series_ids(connection: Connection, kinds: dict[SeriesKey, str]) -> dict[SeriesKey, int]:
+def series_ids(connection: Connection, kinds: dict[SeriesKey, str]) -> dict[SeriesKey, int]:
     # Looked up on every write, because another process may have deleted the run since the last.
     c = series.c
     query = select(c.id, c.run_id, c.channel, c.model).where(c.run_id.in_({k[0] for k in kinds}))

@@ -17,10 +17,15 @@ CODE_LIFE_S = 600.0
 
 class Credentials:
     def __init__(self, data_dir: Path) -> None:
-        self.token = _load_token(data_dir / TOKEN_NAME)
+        self._path = data_dir / TOKEN_NAME
+        self.token = _load_token(self._path)
         # Where reading needs the token, this lets a local command stop without the data folder.
         self.stop_key = secrets.token_urlsafe(32)
         self._codes: dict[str, float] = {}  # and when each expires
+
+    def save(self) -> None:
+        """For a data folder that has taken the place of the one that held the token."""
+        _save_token(self._path, self.token)
 
     def accepts(self, authorization: str) -> bool:
         return _bears(authorization, self.token)
@@ -54,10 +59,14 @@ def _load_token(path: Path) -> str:
             raise InputError(f"{path}: this is not a token; delete it, and a new one is made")
         return token
     token = secrets.token_urlsafe(32)
+    _save_token(path, token)
+    return token
+
+
+def _save_token(path: Path, token: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path, sync=True, mode=0o640) as file:
         file.write(f"{token}\n".encode())
-    return token
 
 
 def _exposed(path: Path) -> bool:

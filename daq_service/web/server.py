@@ -48,6 +48,7 @@ def serve_web(service: Service, port: int | None = None, tell: Tell = ignore) ->
             log.warning("%s; commands will need --data %s to find this service", error, places[1])
         with _answering(context, listener, url), announced:  # the announcement is removed first
             service.describe(announcement)
+            service.on_new_data_folder = credentials.save
             # For a person at a terminal, a link that unlocks the controls. For a log, a plain one.
             at_terminal = sys.stdout.isatty() and sys.stderr.isatty()
             code = f"#code={credentials.issue(SIGN_IN_PATH)}" if at_terminal else ""

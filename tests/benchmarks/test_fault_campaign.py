@@ -11,7 +11,9 @@ from tests.harness import missing
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the campaign needs Linux")
 
 
-@pytest.mark.parametrize("fault", ["acquisition", "zeroed", "errors", "full"])
+@pytest.mark.parametrize(
+    "fault", ["acquisition", "zeroed", "errors", "full", "step", "data-deleted"]
+)
 def test_nothing_is_lost_silently(fault):
     from benchmarks.faults.trial import PRIVATE_MOUNTS, run_trial
 

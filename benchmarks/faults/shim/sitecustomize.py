@@ -20,8 +20,14 @@ _time_ns, _fsync, _open = time.time_ns, os.fsync, pathlib.Path.open
 
 
 def _state() -> tuple[int, ...]:
-    """The clock's offset in ns, whether the disk is stalled, and what percentage of calls fail."""
-    return struct.unpack("<3q", _controls)
+    """The clock's offset in ns, whether the disk is stalled, what percentage of calls fail, the
+    clock's drift in seconds a second, since when it drifts, and whether the machine shakes."""
+    return struct.unpack("<6q", _controls)
+
+
+def _wall_ns() -> int:
+    offset_ns, _, _, drift, since_ns, _ = _state()
+    return _time_ns() + offset_ns + (drift * (time.monotonic_ns() - since_ns) if since_ns else 0)
 
 
 def _disk_fails() -> bool:
@@ -72,6 +78,9 @@ def _report_blocks() -> None:
 
     def read_and_report(source):
         samples = read(source)
+        if _state()[5]:
+            samples[0, ::2] += 14
+            samples[0, 1::2] -= 14
         counter = round(float(samples[-1, 0]) * COUNTER_PERIOD)
         os.write(2, f"WITNESS {os.getpid()} read {counter} {samples.shape[1]}\n".encode())
         return samples
@@ -79,7 +88,7 @@ def _report_blocks() -> None:
     RunWriter.__init__, SimulatedSource.read = begin_and_report, read_and_report
 
 
-time.time_ns = lambda: _time_ns() + _state()[0]
+time.time_ns = _wall_ns
 time.time = lambda: time.time_ns() / 1e9
 os.fsync, pathlib.Path.open = _sync, _open_path
 if "daq_service.acquisition" in sys.orig_argv:
