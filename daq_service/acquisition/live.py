@@ -3,6 +3,7 @@
 import threading
 import time
 from concurrent.futures import Future
+from functools import partial
 
 from daq_service.acquisition.feed import Feed
 from daq_service.acquisition.hardware import build_hardware
@@ -10,7 +11,7 @@ from daq_service.acquisition.protocol import HUNG_S, Launch, Report, refusal
 from daq_service.acquisition.reader import RESTART_AFTER_S, SourceReader
 from daq_service.acquisition.recorder import Recorder
 from daq_service.control.loop import Controller
-from daq_service.control.messages import Command, Order, Reply
+from daq_service.control.messages import Command, Order, Reload, Reply
 from daq_service.control.sequencer import MOVING
 from daq_service.processes.threads import vital_thread
 from daq_service.recording.records import Event
@@ -54,7 +55,14 @@ class LiveAcquisition:
         open_run_id = self._recorder.header.run_id
         if isinstance(command, Order) and command.run_id not in (None, open_run_id):
             return refusal("That run is over.")
-        return self._controller.submit(command, sent_monotonic)
+        answer = self._controller.submit(command, sent_monotonic)
+        if isinstance(command, Reload):
+            answer.add_done_callback(partial(self._reloaded, command))
+        return answer
+
+    def _reloaded(self, command: Reload, answer: Future[Reply]) -> None:
+        if answer.result().accepted:
+            self._recorder.rig_document = command.document
 
     def report(self) -> Report:
         sources = tuple(reader.state() for reader in self._readers)

@@ -42,6 +42,7 @@ class Recorder:
     """Records for the control loop and the readers. Work is done in the order of the calls."""
 
     def __init__(self, rig: Rig, feed: Feed, expected: Start | None = None) -> None:
+        self.rig_document = rig.without_secrets()  # for each new run; a reload replaces it
         self._rig = rig
         self._feed = feed
         self._buffering = expected is None
@@ -210,7 +211,7 @@ class Recorder:
             kind,
             self._rig.name,
             now_ns,
-            self._rig.without_secrets(),
+            self.rig_document,
             schedule=start.schedule.model_dump(mode="json") if start else None,
             specimen=start.specimen if start else None,
             label=start.label if start else None,

@@ -69,15 +69,19 @@ class AlarmRunner:
         else:
             self._restore()
 
-    def configure(self, settings: AlarmSettings) -> None:
-        """Raises, and changes nothing, if the settings cannot be used."""
+    @contextmanager
+    def configuring(self, settings: AlarmSettings) -> Iterator[None]:
+        """The settings take effect after the block. Nothing changes if either of them fails."""
         baselines = self._learn(settings)
         notifier = Notifier(self._rig.name, settings.notify)
-        with self._deciding() as notices:
-            notifier, self._notifier = self._notifier, notifier
-            self._settings, self._baseline_fault = settings, None
-            notices += self._alarms.configure(settings, baselines, time.time_ns())
-        notifier.close()
+        try:
+            yield
+            with self._deciding() as notices:
+                notifier, self._notifier = self._notifier, notifier
+                self._settings, self._baseline_fault = settings, None
+                notices += self._alarms.configure(settings, baselines, time.time_ns())
+        finally:
+            notifier.close()
 
     def active(self) -> tuple[ActiveAlarm, ...]:
         """Takes no lock, so that the status can be read even if the engine hangs."""

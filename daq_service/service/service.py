@@ -22,12 +22,13 @@ from daq_service.processes.sockets import Endpoint
 from daq_service.processes.systemd import notify_systemd
 from daq_service.processes.threads import vital_thread
 from daq_service.recording.space import bytes_per_second, free_bytes
-from daq_service.scoring.planning import RigPlanner
 from daq_service.scoring.results import Row
 from daq_service.service.liveness import Liveness
+from daq_service.service.preflight import checked_planner
+from daq_service.service.reloading import reload_command, reread, simulator_note
 from daq_service.service.status import ServiceStatus, SourceStatus
 from daq_service.service.supervisor import Supervisor
-from daq_service.settings.rig import Rig, load_rig
+from daq_service.settings.rig import Rig
 from daq_service.store.database import Store
 from rigwatch_models.bundles.bundle import Bundle
 from rigwatch_models.errors import ModelError
@@ -125,25 +126,39 @@ class Service:
         return Reply(True, f"Acknowledged {count} alarm{'' if count == 1 else 's'}.")
 
     def reload(self) -> Reply:
-        """Take the monitors, the machine and the alarms from the rig file again: all or nothing."""
+        """Take the limits, monitors, machine and alarms from the rig file again: all or nothing."""
         with self._reloading:
+            old, report = self.rig, self.last_report
+            infos = [source.info for source in (report.sources if report else ()) if source.info]
             try:
-                fresh = load_rig(self.rig.path).document
-                sections = ("monitors", "machine", "alarms")
-                rig = self.rig.with_keys(**{key: fresh.get(key) for key in sections})
-                planner = RigPlanner(rig)
-                planner.check()
-                for source in self.last_report.sources if self.last_report else ():
-                    if source.info:
-                        planner.tasks(None, source.info)
-                self._alarms.configure(rig.alarms)
+                rig = reread(old, infos)
+                planner = checked_planner(rig)
+                for info in infos:
+                    planner.tasks(None, info)
+                # Acquisition is asked last: once it has agreed, nothing can fail.
+                with self._alarms.configuring(rig.alarms):
+                    changed = self._reload_acquisition(rig)
             except (InputError, ModelError, OperationError, OSError, ValueError) as error:
                 return Reply(False, f"Nothing was reloaded: {error}")
             self.pipeline.replan(planner)
             self.rig = rig
-        text = f"Running {', '.join(planner.bundles) or 'no model'}."
+        running = f"Running {', '.join(planner.bundles) or 'no model'}."
+        text = " ".join(filter(None, (changed, simulator_note(old, rig), running)))
         log.info("reloaded. %s", text)
         return Reply(True, text)
+
+    def _reload_acquisition(self, rig: Rig) -> str | None:
+        """Returns what it says of the change. Raises OperationError if it did not make it."""
+        if (command := reload_command(self.rig, rig)) is None:
+            return None
+
+        def adopt() -> None:
+            self.rig = rig
+
+        reply = self._supervisor.command(command, when_accepted=adopt)
+        if not reply.accepted:
+            raise OperationError(reply.text)
+        return reply.text
 
     def bundles(self) -> dict[str, Bundle]:
         return self.pipeline.planner.bundles
