@@ -67,7 +67,8 @@ def find_layout(
     head = _read_head(text)
     if any("\0" in line for line in head):
         raise InputError(
-            f"{path}: not a format that rigwatch reads; if it is a table, save it as CSV UTF-8"
+            f"{path}: it holds NUL bytes, so it is not text, and not a format that rigwatch reads; "
+            "if it is a table, save it as CSV UTF-8"
         )
     delimiter = delimiter or find_delimiter(path, head)
     # A title is not CSV: a lone quote in it must not make the table one quoted cell.
@@ -105,7 +106,9 @@ def find_layout(
     shown = any(shows_decimal_mark(cell, decimal) for each in cells.values() for cell in each)
     doubtful = {}
     for column in numeric:
-        if unclear := doubtful_cell(cells[column], decimal, delimiter, shown):
+        # A signal may well stay between 2.400 and 2.600, so only a mixed column is in doubt.
+        mixed = any(cell.lstrip("+-").isdecimal() for cell in cells[column])
+        if mixed and (unclear := doubtful_cell(cells[column], decimal, delimiter, shown)):
             line = judged[cells[column].index(unclear)].line
             doubtful[column] = f"line {line}: {ambiguity(unclear)}"
     beside = [TextRow(row.line, row.cells[: numeric[0]]) for row in rows[start:] if numeric]
@@ -161,6 +164,8 @@ def _find_header(
         return start, None, None
     # Two comment lines are names and units only if they pair off.
     paired = not is_comment(above[-1].cells[0]) or len(above[0].cells) == len(above[-1].cells)
+    # Under a line such as "Rate: 1000, gain: 2", the headings a and b are not units.
+    paired = paired and not any(re.search("=|:( |$)", cell) for cell in above[0].cells)
     if len(above) == 2 and paired and _is_units(above[1], 0.5) and _names_all(above[0], numeric):
         return start, above[0], above[1]
     return start, above[-1] if _names_all(above[-1], numeric) else None, None

@@ -4,7 +4,7 @@ import csv
 import io
 import zipfile
 from collections.abc import Iterator
-from datetime import datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -34,11 +34,14 @@ def read_sheets(path: Path) -> Iterator[tuple[str, list[str]]]:
             with zipfile.ZipFile(path) as archive:
                 if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
                     raise InputError(f"{path}: over 1 GB when unpacked; save the sheet as CSV")
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
+        with (
+            path.open("rb") as file,
+            CalamineWorkbook.from_filelike(file) as workbook,
+        ):
             for about in workbook.sheets_metadata:
-                sheet = workbook.get_sheet_by_name(about.name)
+                sheet = workbook.get_sheet_by_name(about.name, load_merged_cells=False)
                 if about.visible == SheetVisibleEnum.Visible and sheet.start:
-                    yield about.name, ["\n"] * sheet.start[0] + list(map(_line, sheet.to_python()))
+                    yield about.name, ["\n"] * sheet.start[0] + _lines(sheet.to_python())
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(
             f"{path}: cannot be read as a workbook ({error}); save it again, without a password"
@@ -57,7 +60,14 @@ def cell_text(value: Any) -> str:
     return "" if value is None else " ".join(str(value).splitlines())
 
 
-def _line(row: list[Any]) -> str:
-    line = io.StringIO()
-    csv.writer(line, delimiter=DELIMITER, lineterminator="\n").writerow(map(cell_text, row))
-    return line.getvalue()
+def _lines(rows: list[list[Any]]) -> list[str]:
+    timed = {at for row in rows for at, cell in enumerate(row) if isinstance(cell, datetime)}
+    lines = []
+    for row in rows:
+        for at in timed:
+            if type(row[at]) is date:  # midnight is read as a date alone
+                row[at] = datetime.combine(row[at], time())
+        line = io.StringIO()
+        csv.writer(line, delimiter=DELIMITER, lineterminator="\n").writerow(map(cell_text, row))
+        lines.append(line.getvalue())
+    return lines

@@ -25,6 +25,7 @@ _KINDS = {
     r"|timestep|sampl(e|ing)(interval|period)",
     "vague rate": r"rate",  # it may be a shaft's
     "unit": r"(y|eng|engineering|physical|vertical)?units?|unitstring|einheit",
+    "time unit": r"(horizontal|time|x|xaxis)units?",
     "scale": r"y?scale|(scale|scaling|conversion)factor|scaling|slope|multiplier",
     "offset": r"(add|y)?offset|intercept",
     # These do not say whether to multiply or to divide, nor whether that has been done.
@@ -32,7 +33,7 @@ _KINDS = {
     "missing": r"fillvalue|missingvalue",
     "start": r"start(date)?time",
     "speed": r"(shaft|motor|rotation(al)?)?speed",
-    "names": r"(channel|column)names|channels|columns",
+    "names": r"(channel|column)?names|channels|columns",
 }
 _PATTERNS = {kind: re.compile(pattern) for kind, pattern in _KINDS.items()}
 _NAME_AND_UNIT = re.compile(r"(.+?)\s*(?:[(\[](.+)[)\]]|[ _]in[ _](.+)| / (.+))")
@@ -97,6 +98,11 @@ def kind_of(name: str) -> tuple[str, str] | None:
     return None
 
 
+def may_be_thousands(number: str, unit: str) -> bool:
+    """A rate of 12.800 Hz is most likely 12800 Hz, and one of 12.800 kHz is not in doubt."""
+    return bool(re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", number)) and hertz_in(unit or "Hz") == 1
+
+
 def _statements(values: Mapping[str, Stated]) -> Statements:
     found: Statements = {}
     squeezed = {_squeezed(name): value for name, value in values.items()}
@@ -106,10 +112,12 @@ def _statements(values: Mapping[str, Stated]) -> Statements:
         kind, unit = known
         beside = (squeezed.get(_squeezed(name) + ending) for ending in ("unit", "units"))
         unit = next((each for each in beside if each and isinstance(each, str)), unit)
-        textual = kind in ("unit", "start", "names")
+        textual = kind in ("unit", "time unit", "start", "names")
         if isinstance(value, str) and not textual and (match := _NUMBER_AND_UNIT.fullmatch(value)):
+            unclear = kind == "rate" and may_be_thousands(match[1], match[2] or unit)
             with suppress(ValueError):  # 25,600 may be either, so it stays text
-                if (number := to_number(match[1], decimal_mark([match[1]], None))) is not None:
+                number = to_number(match[1], decimal_mark([match[1]], None))
+                if number is not None and not unclear:
                     value, unit = number, (match[2] or unit).strip("()[] ")
         found.setdefault(kind, []).append(Statement(name, value, unit))
     return found
@@ -155,6 +163,10 @@ class FileStatements:
         each = map(_rates, (self._own(track), *self._around(track)))
         return next(filter(None, each), StatedRates())
 
+    def time_unit(self, track: Track) -> str:
+        stated = (each for around in self._around(track) for each in around.get("time unit", []))
+        return next((str(each.value) for each in stated), "")
+
     def speeds_rpm(self) -> set[float]:
         stated = (each for group in self._groups.values() for each in group.get("speed", []))
         return {(each.number or 0) * (size_in(each.unit, "rpm") or 0) for each in stated} - {0}
@@ -170,7 +182,14 @@ class FileStatements:
             nearest = stated | nearest
         own = self._own(track).keys()
         overruled = {*own, *(("scale", "offset") if own & {"scale", "offset"} else ())}
-        return self._applied(track, {k: v for k, v in nearest.items() if k not in overruled}, False)
+        shared = {kind: each for kind, each in nearest.items() if kind not in overruled}
+        track = self._applied(track, shared, own=False)
+        if track.unit == "g" and track.read(0, 1).dtype.kind in "iu":
+            self._notes.append(
+                f"{track.name} is in g, but stored as whole numbers with no known scale; "
+                "if they are counts, give --scale"
+            )
+        return track
 
     def _applied(self, track: Track, stated: Statements, own: bool) -> Track:
         texts = {

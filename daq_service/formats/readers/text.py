@@ -20,7 +20,7 @@ from daq_service.formats.delimited.cells import (
 )
 from daq_service.formats.delimited.layout import Layout, find_layout
 from daq_service.formats.delimited.rows import TextRow, is_comment, open_lines, split_rows
-from daq_service.formats.readers.statements import kind_of, time_ns_in
+from daq_service.formats.readers.statements import kind_of, may_be_thousands, time_ns_in
 from daq_service.formats.readers.tracks import (
     MAX_CHANNELS,
     Columns,
@@ -183,16 +183,19 @@ def _is_for_each_column(kind: str, cells: list[str], delimiter: str | None) -> b
 
 def _stated(group: str, name: str, text: str, decimal: str) -> dict[tuple[str, str], Stated]:
     """The table's decimal mark holds for its title too."""
-    match = _VALUE.fullmatch(text)
-    if not match or (kind_of(name) or ("",))[0] == "start":
+    match, (kind, named_unit) = _VALUE.fullmatch(text), kind_of(name) or ("", "")
+    if not match or kind == "start":
         return {(group, name): text}
-    if (number := to_number(match["number"], decimal)) is None:
-        # 12.800 above decimal commas may be either, and so may 12,800 above decimal points.
-        unclear = re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", match["number"])
-        return {(group, name): f"'{text}'" if unclear else text}
-    unit = (match["unit"] or split_unit(name)[1] or "").strip("()[] ")
+    unit = (
+        (match["unit"] or named_unit or split_unit(name)[1] or "").partition(" (")[0].strip("()[] ")
+    )
+    number = to_number(match["number"], decimal)
+    if may_be_thousands(match["number"], unit) and (number is None or kind == "rate"):
+        return {(group, name): f"'{text}'"}
+    if number is None:  # without a unit, 2,3 may also be two values
+        return {(group, name): text if match["unit"] or "," not in text else f"'{text}'"}
     if unit.casefold() == "rpm":
-        return {(group, "rpm"): number}
+        return {(group, f"{name} rpm"): number}
     return {(group, name): number, (group, f"{name}_unit"): unit}
 
 

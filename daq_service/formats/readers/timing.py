@@ -45,13 +45,15 @@ def burst_stretches(
     bursts: Sequence[tuple[int, float]], rate_hz: float, findings: FileContents
 ) -> tuple[Stretch, ...]:
     """`bursts` are rows and their times in seconds, which a computer's clock may have stamped."""
-    stretches = [Stretch(0, 0)]
+    stretches, began_s = [Stretch(0, 0)], bursts[0][1] if bursts else 0
     for (before, before_s), (row, now_s) in pairwise(bursts):
         missed = round((now_s - before_s) * rate_hz) - (row - before)
         slack = 2 + min(_CLOCK_JITTER * (row - before), _CLOCK_JITTER_S * rate_hz)
         if missed > slack:
             last = stretches[-1]
-            stretches.append(Stretch(row, last.first_sample + row - last.start + missed))
+            elapsed = max(round((now_s - began_s) * rate_hz), row - last.start + 1)
+            stretches.append(Stretch(row, last.first_sample + elapsed))
+            began_s = now_s
         elif missed < -(2 + max(row - before, _CLOCK_JITTER_S * rate_hz)):
             findings.notes.append("the times of its segments go back; they are read in file order")
     return tuple(stretches)
@@ -75,7 +77,7 @@ def apply_timing(findings: FileContents, statements: FileStatements) -> list[Tra
     channels: list[Track] = []
     axes: dict[tuple[str, int], list[_Axis]] = {}
     for track in findings.tracks:
-        if len(findings.tracks) > 1 and (axis := _as_axis(track)):
+        if len(findings.tracks) > 1 and (axis := _as_axis(track, statements.time_unit(track))):
             said = findings.notes if axis.notable else findings.remarks
             said.append(f"{track.name} is {axis.summary}, not a channel")
             if axis.rate_hz or axis.doubt:
@@ -139,11 +141,12 @@ def _unit_in_name(name: str) -> str:
     """Of `time_ms` or `Time (ms) - Plot 0`. What stands in brackets is a unit, known or not."""
     words = [word for word in re.split(r"[\W_]+", name) if word]
     bracketed = re.search(r"[(\[]([^\d()\[\]]+)[)\]]", name)
-    known = next(filter(seconds_in, words[1:] or words), "")
+    alone = [word for word in words if "sec" in word or word in ("ms", "millis", "micros")]
+    known = next(filter(seconds_in, words[1:] or alone), "")
     return known or (bracketed[1] if bracketed else "")
 
 
-def _as_axis(track: Track) -> _Axis | None:
+def _as_axis(track: Track, time_unit: str) -> _Axis | None:
     words = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", "_", track.name.removeprefix(track.group))
     name = plain_name(words)
     unit = track.unit or _unit_in_name(name)
@@ -178,7 +181,7 @@ def _as_axis(track: Track) -> _Axis | None:
     summary = "a time axis" + (f" with {len(even.stretches) - 1} breaks" * bool(even.stretches[1:]))
     if even.jitter:
         summary += f" that jitters by {100 * even.jitter:.2g} % and gives its mean rate"
-    if seconds:
+    if seconds := seconds_in(unit := unit or time_unit):
         rate = rate_from_interval(even.interval * seconds, even.tolerance)
         return _Axis(summary, rate, even.stretches, notable=bool(even.jitter))
     if unit:
