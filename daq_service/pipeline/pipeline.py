@@ -29,6 +29,7 @@ from daq_service.store.link import StoreError
 SAMPLES_PER_S_PER_WORKER = 1e6  # about half of what one core scores with the default models
 MAX_BATCH_WORKERS = 8  # more than one dispatcher can feed
 EXIT_PATIENCE_S = 10.0
+FAULTY_EXIT_PATIENCE_S = 1.0  # for a failed database; the next start stores what is left
 CHECK_LASTS_S = 0.1  # retention asks about many segments in one pass
 
 
@@ -157,7 +158,8 @@ class Pipeline:
         """Each thread stops before those that it gives work to."""
         for stop, thread in self._threads:
             stop()
-            thread.join(EXIT_PATIENCE_S)
+            stuck = self.database_writer.problem and thread.name in ("CatchUp", "DatabaseWriter")
+            thread.join(FAULTY_EXIT_PATIENCE_S if stuck else EXIT_PATIENCE_S)
         if not self._threads:
             self._dispatcher.close()
         # Retention may have deleted segments during the shutdown.
