@@ -78,7 +78,8 @@ def lose_folder(scene: Scene, how: str, whole: bool = True) -> None:
     path = daemon.data_dir if whole else daemon.data_dir / "runs" / daemon.lost_run
     alarmed(daemon, "recorder", lambda: lose(scene, path, how))
     daemon.wait(lambda: daemon.state() == "tripped", "the trip")
-    daemon.wait(lambda: daemon.client().acknowledge(), "commands to work again")
+    daemon.wait((daemon.data_dir / "token").exists, "the token to be written again")
+    daemon.client().acknowledge()
 
 
 def lose_run(scene: Scene) -> None:

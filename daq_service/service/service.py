@@ -36,6 +36,7 @@ from rigwatch_models.errors import ModelError
 log = logging.getLogger(__name__)
 
 TICK_S = 0.25
+MENDING_S = 60.0  # deleting a large data folder takes time, and takes its files in any order
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +61,7 @@ class Service:
         self._replaying = bool(mode.playbacks)
         self._free_bytes = free_bytes(rig.data_dir)
         self._described: bytes | None = None
+        self._mending_until = 0.0
         self.on_new_data_folder: Callable[[], None] | None = None  # writes again what was in it
         self._describing = threading.Lock()
         self._closing = threading.Event()
@@ -273,7 +275,9 @@ class Service:
             )
             path, content = self.rig.data_dir / SERVICE_FILE, json.dumps(record._asdict()).encode()
             found = path.read_bytes() if path.exists() else None
-            if found != self._described and self.on_new_data_folder:
+            if found != self._described:
+                self._mending_until = time.monotonic() + MENDING_S
+            if self.on_new_data_folder and time.monotonic() < self._mending_until:
                 self.on_new_data_folder()
             if found != content:
                 with replacing(path, mode=0o644) as file:

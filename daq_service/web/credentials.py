@@ -25,7 +25,8 @@ class Credentials:
 
     def save(self) -> None:
         """For a data folder that has taken the place of the one that held the token."""
-        _save_token(self._path, self.token)
+        if not self._path.exists() or self._path.read_bytes().strip() != self.token.encode():
+            _save_token(self._path, self.token)
 
     def accepts(self, authorization: str) -> bool:
         return _bears(authorization, self.token)
