@@ -36,10 +36,11 @@ class SchedulePreview:
 def check_rig(rig_file: Path, schedule_file: Path | None = None) -> RigCheck:
     """Raises InputError or ModelError for a fault. Possible problems are returned as notes."""
     rig = load_rig(rig_file)
-    planner = checked_planner(rig)
+    notes: list[str] = []
+    planner = checked_planner(rig, notes.append)
     schedule = load_checked(schedule_file, rig) if schedule_file else None
     real = any(not source.is_simulated for source in rig.sources.values())
-    notes = [
+    notes += [
         f"{bundle.folder.name} was trained on the simulator, and will be refused on a real source"
         for bundle in planner.bundles.values()
         if real and bundle.spec.simulated

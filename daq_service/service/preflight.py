@@ -1,21 +1,24 @@
 """What is checked of a rig file before it is run or reloaded, and by `rigwatch check`."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Callable, Iterator
 
 from daq_service.acquisition.replay.settings import ReplaySettings
 from daq_service.acquisition.replay.source import ReplaySource
 from daq_service.alarms.rule_check import rule_faults, written_rules
 from daq_service.scoring.planning import RigPlanner
 from daq_service.settings.document import FaultAt, refuse_faults
-from daq_service.settings.ineffective import ineffective_keys
+from daq_service.settings.ineffective import ineffective_keys, keys_for_absent_parts
 from daq_service.settings.rig import Rig
 from daq_service.settings.slips import slips
 from daq_service.settings.yaml_tree import read_tree
 from rigwatch_drivers.block import SourceInfo
 from rigwatch_models.bundles.unused_keys import unused_keys
 
+log = logging.getLogger(__name__)
 
-def checked_planner(rig: Rig) -> RigPlanner:
+
+def checked_planner(rig: Rig, warn: Callable[[str], None] = log.warning) -> RigPlanner:
     """The rig's monitors. Raises InputError or ModelError unless every setting can act."""
     refuse_faults(rig.path, [*slips(read_tree(rig.path)), *ineffective_keys(rig)])
     planner = RigPlanner(rig)
@@ -29,6 +32,8 @@ def checked_planner(rig: Rig) -> RigPlanner:
         if infos and len(infos) == len(rig.sources):
             tasks = [task for info in infos for task in planner.expected_tasks(info)]
             refuse_faults(rig.path, list(rule_faults(rig.alarms, tasks, planner.bundles)))
+    for remark in keys_for_absent_parts(rig):
+        warn(remark)
     return planner
 
 

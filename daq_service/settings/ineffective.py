@@ -25,16 +25,29 @@ def ineffective_keys(rig: Rig) -> Iterator[FaultAt]:
         yield from check(rig)
 
 
+def keys_for_absent_parts(rig: Rig) -> Iterator[str]:
+    """These may stay while a part is left out of the rig file, but the user is told."""
+    limits = written_keys(rig.limits)
+    if rig.drive is None:
+        if unused := [key for key in limits if key not in _LIMITS_WITHOUT_DRIVE]:
+            yield (
+                f"the rig has no drive, so nothing trips on limits.{', '.join(unused)}; "
+                "use a rule under `alarms` to be told of high levels"
+            )
+        for settings in rig.sources.values():
+            for name, channel in settings.channels.items():
+                if channel.zero_at_rest and "zero_at_rest" in written_keys(channel):
+                    yield f"the rig has no drive to tell standstill, so {name} is never zeroed"
+    elif rig.sources:
+        for kind, traits in CHANNEL_TYPES.items():
+            for key in (traits.rms_limit, traits.peak_limit):
+                if key in limits and kind not in rig.channel_kinds.values():
+                    yield f"the rig has no {kind} channel, so nothing trips on limits.{key}"
+
+
 def _limits(rig: Rig) -> Iterator[FaultAt]:
     limits = rig.limits
     if rig.drive is None:
-        for key in written_keys(limits):
-            if key not in _LIMITS_WITHOUT_DRIVE:
-                yield FaultAt(
-                    ("limits", key),
-                    "the rig has no drive, so this limit could stop nothing; "
-                    "remove it, and use a rule under `alarms` to be told of high levels",
-                )
         return
     if limits.coast_down_s == 0:
         yield FaultAt(
@@ -54,14 +67,6 @@ def _limits(rig: Rig) -> Iterator[FaultAt]:
 def _sensor_limits(rig: Rig) -> Iterator[FaultAt]:
     if not (rig.drive and rig.sources):  # a drive is commissioned with the sources left out
         return
-    for kind, traits in CHANNEL_TYPES.items():
-        if kind not in rig.channel_kinds.values():
-            for key in set(written_keys(rig.limits)) & {traits.rms_limit, traits.peak_limit}:
-                yield FaultAt(
-                    ("limits", key),
-                    f"the rig has no {kind} channel, so this limit could never trip; "
-                    "add one, or remove the limit",
-                )
     for name, source in rig.sources.items():
         if info := source.expected_info(name):
             yield from rig.limits.beyond_range(info)
@@ -75,11 +80,6 @@ def _channels(rig: Rig) -> Iterator[FaultAt]:
                 cause = channel.key_of_other_type(key) or settings.unused_channel_key(key)
                 if cause:
                     yield FaultAt((*place, key), cause)
-                elif key == "zero_at_rest" and channel.zero_at_rest and not rig.drive:
-                    yield FaultAt(
-                        (*place, key),
-                        "the rig has no drive to tell when the motor is at rest; remove this key",
-                    )
 
 
 def _devices(rig: Rig) -> Iterator[FaultAt]:

@@ -12,6 +12,7 @@ from daq_service.errors import InputError
 from daq_service.operations.checking import check_rig
 from daq_service.operations.examples import EXAMPLES
 from daq_service.operations.running import run_schedule, serve
+from daq_service.service.preflight import checked_planner
 from daq_service.settings.bundles import STARTERS
 from daq_service.settings.rig import load_rig
 from daq_service.simulators.bench import CHANNELS
@@ -106,15 +107,6 @@ def test_a_setting_that_cannot_act_is_refused_at_its_line(check, tmp_path, line,
     [
         (RIG.replace("voltage}", "voltage, iepe: true}"), r":9: \S+torque.iepe: iepe belongs"),
         (RIG.replace("current}", "current, pulses_per_rev: 1}"), r":8: \S+u.pulses_per_rev: "),
-        (RIG.replace(DRIVE, "limits: {vibration_rms_g: 5}\n"), r":10: \S+: the rig has no drive"),
-        (
-            RIG.replace(DRIVE, "").replace("current}", "current, zero_at_rest: true}"),
-            r":8: \S+zero_at_rest: the rig has no drive",
-        ),
-        (
-            RIG.replace("current}", "voltage}") + "limits: {current_rms_a: 5}",
-            r":13: limits.current_rms_a: the rig has no current channel",
-        ),
         (
             RIG + rule("quantity: rms, alarm: 1, channels: torqe"),
             r":13: alarms.rules.mine.channels: .*did you mean torque",
@@ -149,6 +141,28 @@ def test_a_key_that_this_rig_has_no_use_for_is_refused(check, text, message):
 )
 def test_a_setting_that_acts_is_accepted(check, text):
     assert check(text).rig.sources
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (RIG.replace(DRIVE, "limits: {vibration_rms_g: 5}\n"), "nothing trips on limits.vibration"),
+        (
+            RIG.replace(DRIVE, "").replace("current}", "current, zero_at_rest: true}"),
+            "u is never zeroed",
+        ),
+        (
+            RIG.replace("current}", "voltage}") + "limits: {current_rms_a: 5}",
+            "no current channel, so nothing trips on limits.current_rms_a",
+        ),
+    ],
+    ids=lambda value: value[-24:],
+)
+def test_a_key_for_a_part_that_is_left_out_is_named(check, text, message, caplog):
+    found = check(text)
+    assert [message in note for note in found.notes] == [True]
+    checked_planner(found.rig)  # as at a launch or a reload
+    assert message in caplog.text
 
 
 def test_a_rule_that_does_less_than_it_says_is_noted(check):
