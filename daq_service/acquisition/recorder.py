@@ -127,6 +127,8 @@ class Recorder:
     def close(self, cause: str) -> None:
         """`write` returns once everything handed in is on disk."""
         outcome: Outcome = "completed" if self.header.kind == "buffer" else "stopped"
+        if self._expected:
+            cause = f"the test was never started; {cause}"
         self._switch(*(self._ending or (outcome, cause)), None)
         with self._ready:
             self._closing.set()

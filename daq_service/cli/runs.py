@@ -15,7 +15,9 @@ from daq_service.errors import InputError, OperationError
 
 if TYPE_CHECKING:
     from daq_service.formats.readers.description import Description
+    from daq_service.operations.editing import EditPlan
     from daq_service.recording.records import Gap
+    from daq_service.recording.run import Run
     from daq_service.recording.verification import Verification
 
 app = typer.Typer()
@@ -24,9 +26,10 @@ app.add_typer(group, name="runs")
 
 _GAPS_SHOWN = 40
 _SECONDS = "Seconds from the run's first sample."
-_RUN_HELP = "A run's folder, its id, a unique start or end of the id, or `latest`."
+_RUN_HELP = "A run's folder or its name, its id, a unique start or end of one, or `latest`."
 RunName = Annotated[str, typer.Argument(metavar="RUN", help=_RUN_HELP)]
 RunNames = Annotated[list[str], typer.Argument(metavar="RUN...", help=_RUN_HELP)]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would change; save nothing.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace files that exist.")]
 
 
@@ -50,6 +53,11 @@ def list_runs(locator: Locator, specimen: options.Specimen = None, json: Json = 
         print_json(rows)
     elif rows:
         columns = ("run_id", "kind", "state", "seconds", "mb", "steps", "gaps", "specimen", "label")
+        for row in rows:
+            if (folder := Path(row["path"]).name) != row["run_id"]:
+                row["run_id"] += f" ({folder})"
+            if row["never_started"] and row["state"] != "recording":
+                row["state"] = "not started"
         print_table(columns, ([row[column] for column in columns] for row in rows))
     else:
         say("No runs.")
@@ -204,17 +212,72 @@ def annotate(
         typer.Option("--exclude/--include", help="Leave out of training and per-step exports."),
     ] = None,
     note: Annotated[str | None, typer.Option(help="A remark to keep with it.")] = None,
+    replace_steps: Annotated[
+        bool, typer.Option("--replace-steps", help="Also replace the steps' own values.")
+    ] = False,
+    dry_run: DryRun = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Replace them without asking.")] = False,
 ) -> None:
-    """Relabel or exclude steps, or the whole run. What was recorded stays as it is."""
-    from daq_service.operations.runs import annotate_run
+    """Relabel or exclude steps, or the run. A step's own values stay unless you say otherwise."""
+    from daq_service.operations.editing import plan_edit
     from daq_service.recording.annotations import Edit
 
     if all(value is None for value in (label, severity, specimen, exclude, note)):
         raise InputError(
             "nothing to change; give --label, --severity, --specimen, --exclude or --note"
         )
-    run, edit = locator.open(name), Edit(None, None, label, severity, specimen, exclude, note)
-    annotate_run(run, edit, step or (), locator.store_of(run.path), say)
+    run = locator.open(name)
+    edit = Edit(None, None, label, severity, specimen, exclude, note, replaces_steps=replace_steps)
+    plan = plan_edit(run, edit, step or ())
+    ask = replace_steps and plan.replaces_own and not yes and sys.stdin.isatty()
+    _carry_out(locator, run, plan, dry_run, ask)
+
+
+@group.command("edits")
+def edits(locator: Locator, name: RunName, json: Json = False) -> None:
+    """List the edits of a run's labels and notes, oldest first."""
+    from daq_service.operations.editing import list_edits
+
+    rows = list_edits(locator.open(name))
+    if json:
+        print_json(rows)
+    elif rows:
+        lines = ((e["number"], e["time"], e["text"], "undone" * e["undone"]) for e in rows)
+        print_table(("edit", "time", "change", "state"), lines)
+    else:
+        say("No edits.")
+
+
+@group.command("undo")
+def undo(
+    locator: Locator,
+    name: RunName,
+    number: Annotated[
+        int | None, typer.Argument(metavar="[EDIT]", help="From `runs edits`; else the latest.")
+    ] = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Take an edit back. It stays in the list, and the undo can be undone."""
+    from daq_service.operations.editing import plan_undo
+
+    run = locator.open(name)
+    _carry_out(locator, run, plan_undo(run, number), dry_run, ask=False)
+
+
+def _carry_out(locator: Locator, run: "Run", plan: "EditPlan", dry_run: bool, ask: bool) -> None:
+    from daq_service.operations.editing import save_edit
+
+    # Standard output of a real edit stays one line, for scripts.
+    show = say if dry_run else warn
+    show("\n".join(plan.lines()))
+    if plan.kept:
+        show("To replace the steps' own values too, add --replace-steps.")
+    if dry_run:
+        say("Nothing was saved.")
+    elif ask and not typer.confirm("Replace these steps' own values?"):
+        raise OperationError("nothing was changed")
+    else:
+        save_edit(run, plan, locator.store_of(run.path), say)
 
 
 @group.command("delete")

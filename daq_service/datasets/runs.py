@@ -8,13 +8,14 @@ from daq_service.datasets.request import DatasetRequest
 from daq_service.datasets.spans import LabelledSpan
 from daq_service.errors import InputError
 from daq_service.formats.readers.reading import open_recording
-from daq_service.recording.run import Run, is_run, list_runs, open_run
+from daq_service.recording.naming import distinct_runs
+from daq_service.recording.run import Run, is_run, open_run
 from daq_service.recording.steps import RecordedStep
 
 
 def runs_in(path: Path) -> list[Path]:
     """`path` is a run, a folder of runs, or a data folder."""
-    return [path] if is_run(path) else list_runs(path) or list_runs(path / "runs")
+    return [path] if is_run(path) else distinct_runs(path) or distinct_runs(path / "runs")
 
 
 def run_spans(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -36,12 +36,12 @@ class RunLocator:
         If ./rig.yaml is used without being named, only its data folder and database count. Its
         machine and its alarms need not suit a recording from elsewhere.
         """
-        from daq_service.settings.rig import load_rig, offline_rig
+        from daq_service.settings.rig import offline_rig
 
         rig = offline_rig(self._rig_file, self._named_dir)
         if self._rig_file or self._named_dir or not _RIG_HERE.is_file():
             return rig
-        here = load_rig(_RIG_HERE)
+        here = offline_rig(_RIG_HERE, None)
         database = here.document.get("database")
         return rig.with_keys(name=here.name, data_dir=str(here.data_dir), database=database)
 
@@ -51,25 +51,32 @@ class RunLocator:
             return self._named_dir or Path("data")
         return self.rig.data_dir
 
-    def every_run(self) -> list[Path]:
-        from daq_service.recording.run import list_runs
+    def folders_by_id(self) -> dict[str, list[Path]]:
+        """Oldest run first. Of each run, the folder that counts and then its copies."""
+        from daq_service.recording.naming import folders_by_id
 
         if not self._data_dir.is_dir():
             raise InputError(f"{self._data_dir}: no such data folder; give --data DIR or --rig RIG")
-        return list_runs(self._data_dir / "runs")
+        return folders_by_id(self._data_dir / "runs")
 
     def find(self, name: str) -> Path:
-        from daq_service.recording.run import find_run, is_run
+        from daq_service.recording.folder import is_run
+        from daq_service.recording.naming import find_run
 
         return Path(name) if is_run(Path(name)) else find_run(name, self._data_dir)
 
     def locate(self, given: Path) -> Path:
         """A file or folder as it was given, or else the run that it names."""
-        return (
-            given
-            if given.exists() or not _RUN_NAME.fullmatch(str(given))
-            else self.find(str(given))
-        )
+        from daq_service.recording.folder import is_run
+
+        if given.exists():
+            return given
+        if _RUN_NAME.fullmatch(str(given)):
+            return self.find(str(given))
+        with suppress(InputError):  # a fault in ./rig.yaml must not hide that the file is missing
+            if str(given) == given.name and is_run(folder := self._data_dir / "runs" / given):
+                return folder
+        return given
 
     def open(self, name: str) -> "Run":
         from daq_service.recording.run import open_run

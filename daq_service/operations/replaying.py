@@ -1,6 +1,6 @@
 """Plays recordings through the live pipeline."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Unpack
 
@@ -13,11 +13,15 @@ from daq_service.processes.locks import RigHeldError
 from daq_service.recording.annotations import Edit, append_annotation, read_annotations
 from daq_service.recording.run import is_run, list_runs, open_run
 from daq_service.scoring.planning import ReplayPlanner, replay_tasks
+from daq_service.scoring.tasks import Task
 from daq_service.service.interface import UNATTENDED, UserInterface
 from daq_service.service.lifecycle import running_system
 from daq_service.service.service import AcquisitionMode
 from daq_service.settings.bundles import load_bundle
+from daq_service.settings.document import refuse_faults
+from daq_service.settings.rig import Rig
 from rigwatch_models.diagnostics.machine import machine_with_bearing
+from rigwatch_models.names import split_channels
 
 
 def replay(
@@ -39,6 +43,7 @@ def replay(
         str(path.absolute()): replay_tasks(open_recording(path, options), bundles, machine, options)
         for path in paths
     }
+    _check_rules(rig, chosen.values())
     mode = AcquisitionMode(None, tuple(Playback(str(p.absolute()), options) for p in paths), pace)
     earlier = set(list_runs(rig.runs_dir))
     try:
@@ -53,6 +58,15 @@ def replay(
     for path in runs:
         _copy_edits(locator, path)
     return runs, system.signals.cause and f"ended by {system.signals.cause}"
+
+
+def _check_rules(rig: Rig, chosen: Iterable[list[Task]]) -> None:
+    """Every channel has a task, for its indicators at least."""
+    joined = (names for tasks in chosen for task in tasks for names in task.names)
+    channels = {name for names in joined for name in split_channels(names)}
+    faults = rig.alarms.unknown_channels(channels, "what is replayed has")
+    enabled = [fault for fault in faults if rig.alarms.rules[str(fault.keys[2])].enabled]
+    refuse_faults(rig.path, enabled)
 
 
 def _copy_edits(locator: RunLocator, path: Path) -> None:

@@ -109,9 +109,12 @@ def catch_up(locator: RunLocator, interface: UserInterface = UNATTENDED) -> tupl
     with open_pipeline(rig, RigPlanner(rig), live=False) as (_, pipeline):
         pipeline.recover()
         pipeline.start(check_alarms=None)
-        drained = drain(pipeline, Signals(catch=interface.catch_signals), interface.progress)
+        signals = Signals(catch=interface.catch_signals)
+        drained = drain(pipeline, signals, interface.progress)
     status = pipeline.status()
-    fault = None if drained else status.database_fault or "interrupted before the end"
+    cause = "interrupted before the end" if signals.cause else "scoring is stuck"
+    left = f"{cause}, with {status.unfinished_runs} runs left; run it again to go on"
+    fault = None if drained else status.database_fault or left
     if failures := status.failed_runs:
         fault = f"could not finish {', '.join(failures)}; see the warnings above"
     return status.rows_written, fault

@@ -12,6 +12,7 @@ from daq_service.formats.readers.reading import ReadOptions
 from daq_service.operations import arguments
 from daq_service.operations.arguments import Inputs, PathName, ReadKeywords, as_path
 from daq_service.operations.locating import RunLocator
+from daq_service.recording.naming import original_of
 from daq_service.recording.run import is_run, open_run
 from daq_service.scoring.attachments import attach
 from daq_service.scoring.parallel import ScoringChunk, divide, score_chunks
@@ -83,6 +84,8 @@ def _check_savable(chunks: Sequence[ScoringChunk]) -> None:
             raise InputError(
                 f"{path}: not a run, and --save needs one; `rigwatch replay` makes one"
             )
+        if original := original_of(path):
+            raise InputError(f"{path}: a copy of {original}; save the results with that one")
         if open_run(path).live:
             raise InputError(f"{path}: still being recorded; add the model with `rigwatch reload`")
         if options != ReadOptions(channels=options.channels):

@@ -20,7 +20,7 @@ from daq_service.processes.pool import parallel_map
 from daq_service.reports.evaluation.tables import headline
 from daq_service.service.interface import ProgressBar, Tell, ignore, no_bar
 from daq_service.settings.bundles import load_bundle
-from daq_service.settings.rig import load_rig
+from daq_service.settings.rig import offline_rig
 from rigwatch_models.bundles.bundle import Bundle
 from rigwatch_models.evaluation.evaluate import evaluate_bundle, evaluate_method, in_memory
 from rigwatch_models.evaluation.summary import Evaluation
@@ -226,7 +226,9 @@ def _request(options: MethodKeywords, held_out: str | None = None) -> DatasetReq
         not_features=(*as_tuple(options.get("ignore")), *as_tuple(held_out or None)),
         read=arguments.read_options(options),
         model_rate_hz=options.get("model_rate"),
-        machine=load_rig(as_path(rig)).machine if rig and not bearing else machine_of(bearing, rig),
+        machine=offline_rig(as_path(rig), None).machine
+        if rig and not bearing
+        else machine_of(bearing, rig),
         **_given(options, "where", "each_channel", "window", "hop"),
         **_given(options, "reservoir_units", "leak", "seed"),
     )

@@ -6,6 +6,7 @@ every window is scored. The database's key makes sure that it is stored once.
 """
 
 import threading
+from collections import OrderedDict
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -73,16 +74,42 @@ class Backlog:
         self.finished: set[str] = set()  # the runs whose rows are all stored
         self._lock = threading.Lock()
         self._runs: dict[str, RunBacklog] = {}
+        # Each pass looks at all of `_runs`, so earlier runs wait here, and join a few at a time.
+        self._waiting: OrderedDict[str, Path] = OrderedDict()
 
     def runs(self) -> list[RunBacklog]:
         with self._lock:
             return list(self._runs.values())
 
-    def add_run(self, path: Path, *, recording: bool) -> RunBacklog:
+    def unfinished(self) -> int:
+        with self._lock:
+            return len(self._runs) + len(self._waiting)
+
+    def holds(self, run_id: str) -> bool:
+        with self._lock:
+            return run_id in self._runs or run_id in self._waiting
+
+    def path_of(self, run_id: str) -> Path | None:
+        with self._lock:
+            return self._runs[run_id].path if run_id in self._runs else None
+
+    def add_run(self, run_id: str, path: Path, *, recording: bool) -> RunBacklog:
         """A run that is already here stays as it is."""
         with self._lock:
-            run = RunBacklog(path.name, path, recording=recording)
-            return self._runs.setdefault(run.run_id, run)
+            self._waiting.pop(run_id, None)
+            return self._runs.setdefault(run_id, RunBacklog(run_id, path, recording=recording))
+
+    def add_waiting(self, run_id: str, path: Path) -> None:
+        with self._lock:
+            if run_id not in self._runs and run_id not in self.finished:
+                self._waiting[run_id] = path
+
+    def admit(self, most: int) -> None:
+        """Take up waiting runs until there are this many at work."""
+        with self._lock:
+            while self._waiting and len(self._runs) < most:
+                run_id, path = self._waiting.popitem(last=False)
+                self._runs[run_id] = RunBacklog(run_id, path, recording=False)
 
     def forget(self, run: RunBacklog) -> None:
         with self._lock:

@@ -3,8 +3,9 @@
 import logging
 import queue
 import threading
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from daq_service.errors import InputError
@@ -14,8 +15,10 @@ from daq_service.pipeline.dispatcher import Dispatcher
 from daq_service.pipeline.run_folder_writer import RunFolderWriter
 from daq_service.pipeline.workers import PendingBatch
 from daq_service.recording.folder import is_being_written
-from daq_service.recording.run import Run, list_runs, open_run
+from daq_service.recording.naming import folder_of, folders_by_id, run_id_of
+from daq_service.recording.run import Run, open_run
 from daq_service.scoring.attachments import attach, attached_tasks
+from daq_service.scoring.bundle_copies import cache_bundle
 from daq_service.scoring.slicing import Slicer
 from daq_service.scoring.tasks import Task, builtin_tasks
 from daq_service.store.database import Store
@@ -27,6 +30,7 @@ log = logging.getLogger(__name__)
 
 IDLE_S = 0.05
 RETRY_S = 1.0
+RUNS_AT_ONCE = 16  # enough short runs to keep the workers busy
 BATCH_BYTES = 1 << 20  # a live window waits for at most one such job
 BATCHES_PER_TURN = 32  # then the next task reads the same part, while the system still caches it
 
@@ -40,8 +44,10 @@ class CatchUp:
     dispatcher: Dispatcher
     runs_dir: Path
     refilling: bool = False  # the backlog may count rows as stored that the database lacks
+    earlier_folders: set[str] = field(default_factory=set)  # not yet looked into
     failures: dict[str, str] = field(default_factory=dict)  # by run: why it cannot be finished
     _opened: dict[str, Run] = field(default_factory=dict)
+    _bundles: dict[str, str] = field(default_factory=dict)  # by model: its folder in the cache
     _leaving: threading.Event = field(default_factory=threading.Event)
 
     def stop(self) -> None:
@@ -53,6 +59,10 @@ class CatchUp:
             try:
                 if self.store.closed_because or self.refilling:
                     self._refill()
+                if self.earlier_folders:
+                    self._find_unfinished(lambda path: path.name in self.earlier_folders)
+                    self.earlier_folders = set()
+                self.backlog.admit(RUNS_AT_ONCE)
                 for run in self.backlog.runs():
                     self._advance(run)
                 run = None
@@ -72,26 +82,29 @@ class CatchUp:
         self.refilling = True
         with self.database_writer.starting_afresh():
             self.store.reopen()
-            self.backlog.finished = finished = self.store.finished_runs()
+            self.backlog.finished = self.store.finished_runs()
             for run in self.backlog.runs():
                 if run.recording:
                     self.backlog.keep_stored(run, self.store.scored(run.run_id))
                 else:
                     self._forget(run)
-                    self.backlog.add_run(run.path, recording=False)
+                    self.backlog.add_run(run.run_id, run.path, recording=False)
             self._opened.clear()
-            for path in list_runs(self.runs_dir):
-                # A run that is being recorded is added by the dispatcher.
-                if path.name not in finished and not is_being_written(path):
-                    self.backlog.add_run(path, recording=False)
+            # A run that is being recorded is added by the dispatcher.
+            self._find_unfinished(lambda path: not is_being_written(path))
         self.refilling = False
+
+    def _find_unfinished(self, wanted: Callable[[Path], bool]) -> None:
+        for run_id, (path, *_) in folders_by_id(self.runs_dir).items():
+            if run_id not in self.backlog.finished and wanted(path):
+                self.backlog.add_waiting(run_id, path)
 
     def index_deleted_samples(self) -> None:
         shrunk = self.folder_writer.shrunk
         for path in list(shrunk):
             shrunk.discard(path)
             try:
-                self.store.index_edits(self._opened.get(path.name) or open_run(path))
+                self.store.index_edits(self._opened.get(run_id_of(path)) or open_run(path))
             except StoreError:
                 shrunk.add(path)
                 raise
@@ -102,6 +115,8 @@ class CatchUp:
                 log.warning("run %s cannot be scored: %s", run.run_id, error)
                 self.failures[run.run_id] = str(error)
             self._forget(run)
+            if not run.path.exists() and (renamed := folder_of(self.runs_dir, run.run_id)):
+                self.backlog.add_waiting(run.run_id, renamed)
         else:
             self._leaving.wait(RETRY_S)
 
@@ -117,6 +132,7 @@ class CatchUp:
     def _advance(self, run: RunBacklog) -> None:
         if run.recording or not self.folder_writer.idle:
             return
+        run.path.stat()  # an open run does not notice that its folder was renamed
         if not run.final and not self._open(run).live:
             self._finalise(run, self._open(run))
         if run.final and not self.backlog.has_pending(run):
@@ -136,8 +152,18 @@ class CatchUp:
             for span in scored.get(task.key, ()):
                 starts.remove(*span)
             if any(starts.within(0, run.reached.get(task.source, 0))):
-                self.backlog.add_task(run, task, starts)
+                self.backlog.add_task(run, self._on_cached_bundle(task), starts)
         run.final = True
+
+    def _on_cached_bundle(self, task: Task) -> Task:
+        """Every run has its own copy of a bundle. With one for all, a worker loads it only once."""
+        spec = task.monitor_spec
+        if not spec.bundle:
+            return task
+        if spec.model not in self._bundles:
+            bundle = self.dispatcher.planner.bundles.get(spec.model) or spec.load_bundle()
+            self._bundles[spec.model] = cache_bundle(bundle, self.runs_dir.parent)
+        return replace(task, monitor_spec=replace(spec, bundle=self._bundles[spec.model]))
 
     def _attach_missing(self, run: Run, info: SourceInfo) -> None:
         """Attach the monitors that are missing after a crash. Indicators are attached last."""
@@ -164,6 +190,7 @@ class CatchUp:
                 batches += 1
                 if batches == BATCHES_PER_TURN or self._leaving.is_set():
                     return
+        owner.run.path.stat()  # if it was renamed meanwhile, the rest was not read
         self._submit(PendingBatch(owner, slicer.take(end), live=False))
 
     def _submit(self, pending: PendingBatch) -> None:

@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
@@ -13,6 +13,7 @@ from typing import TypeVar
 from daq_service.errors import InputError
 from daq_service.pipeline.backlog import Backlog
 from daq_service.pipeline.workers import ScoredBatch
+from daq_service.recording.records import StepLog
 from daq_service.recording.run import open_run
 from daq_service.scoring.results import Row, Scored
 from daq_service.store.database import Store
@@ -168,16 +169,28 @@ class DatabaseWriter:
             self._index(run_id for run_id, _ in records)
             for run_id, of_run in groupby(records, key=lambda pair: pair[0]):
                 if run_id in self._indexed:
-                    self._store.write_records(run_id, [record for _, record in of_run])
+                    batch = [record for _, record in of_run]
+                    self._store.write_records(run_id, batch)
+                    if any(isinstance(each, StepLog) and each.end_ns is None for each in batch):
+                        self._label_new_step(self._path_of(run_id))
         except StoreError:
             self._records.extendleft(reversed(records))
             raise
+
+    def _label_new_step(self, run_path: Path) -> None:
+        """If a person has already edited the run, the new step must still show its own labels."""
+        with suppress(InputError, OSError):
+            if (run := open_run(run_path)).edits():
+                self._store.index_edits(run)
+
+    def _path_of(self, run_id: str) -> Path:
+        return self._backlog.path_of(run_id) or self._runs_dir / run_id
 
     def _index(self, run_ids: Iterable[str]) -> None:
         """A run must be in the database before its rows, and its header may have been missed."""
         for run_id in set(run_ids) - self._indexed:
             try:
-                self._store.index_run(open_run(self._runs_dir / run_id))
+                self._store.index_run(open_run(self._path_of(run_id)))
             except (InputError, OSError) as error:
                 log.debug("%s", error)
             else:

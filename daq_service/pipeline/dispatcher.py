@@ -154,7 +154,8 @@ class Dispatcher:
     def _run_of(self, message: FeedMessage) -> LiveScoring:
         if self.live is None or self.live.run.run_id != message.run_id:
             self._close_run()
-            run = self._backlog.add_run(self._runs_dir / message.run_id, recording=True)
+            path = self._runs_dir / message.run_id
+            run = self._backlog.add_run(message.run_id, path, recording=True)
             header = message.entry if isinstance(message.entry, RunHeader) else None
             with suppress(InputError, OSError):
                 header = header or open_run(run.path).header

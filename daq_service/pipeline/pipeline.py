@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from threading import Thread
 
 from daq_service.errors import InputError
@@ -19,7 +18,6 @@ from daq_service.processes.pool import usable_cores
 from daq_service.processes.threads import vital_thread
 from daq_service.recording.annotations import Kept, append_annotation
 from daq_service.recording.retention import Retention
-from daq_service.recording.run import list_runs
 from daq_service.recording.space import bytes_per_second
 from daq_service.scoring.planning import Planner
 from daq_service.settings.rig import Rig
@@ -112,12 +110,13 @@ class Pipeline:
     def recover(self) -> None:
         """Score the runs that earlier processes left unfinished. Call it before acquiring."""
         self._backlog.finished = self._store.watch()
-        for path in list_runs(self._runs_dir):
-            self._adopt(path)
+        # Looking into thousands of folders takes seconds, so catch-up does it on its own thread.
+        self._catch_up.earlier_folders = {path.name for path in self._runs_dir.glob("*")}
 
     def is_unfinished(self, run_ids: Collection[str]) -> bool:
         """Whether any of these runs may still gain rows."""
-        return self._catch_up.refilling or any(r.run_id in run_ids for r in self._backlog.runs())
+        searching = self._catch_up.refilling or bool(self._catch_up.earlier_folders)
+        return searching or any(map(self._backlog.holds, run_ids))
 
     def keep(self, run_id: str, mark: Kept) -> None:
         """Retention heeds the mark at once, whether or not it can be written."""
@@ -127,8 +126,9 @@ class Pipeline:
 
     def acquisition_ended(self, last_run_id: str | None) -> None:
         self._dispatcher.acquisition_ended()
-        if last_run_id:  # it may have ended before any of its blocks reached the dispatcher
-            self._adopt(self._runs_dir / last_run_id)
+        # It may have ended before any of its blocks reached the dispatcher.
+        if last_run_id and last_run_id not in self._backlog.finished:
+            self._backlog.add_run(last_run_id, self._runs_dir / last_run_id, recording=False)
 
     @property
     def planner(self) -> Planner:
@@ -141,7 +141,7 @@ class Pipeline:
             sources=len(live.sources) if live else 0,
             gaps=dict(live.gaps) if live else {},
             expected=live.expected() if live else {},
-            unfinished_runs=len(self._backlog.runs()) or int(self._catch_up.refilling),
+            unfinished_runs=self._unfinished_runs(),
             failed_runs=dict(self._catch_up.failures),
             backlog_s=self._backlog.pending_s(),
             rows_written=self.database_writer.rows_written,
@@ -184,6 +184,8 @@ class Pipeline:
             self._checked_monotonic = time.monotonic()
         return True
 
-    def _adopt(self, run_path: Path) -> None:
-        if run_path.name not in self._backlog.finished:
-            self._backlog.add_run(run_path, recording=False)
+    def _unfinished_runs(self) -> int:
+        """Until catch-up has looked into the folders, their names give an estimate."""
+        earlier, refilling = self._catch_up.earlier_folders, self._catch_up.refilling
+        estimate = max(len(earlier - self._backlog.finished), 1) if earlier else int(refilling)
+        return max(self._backlog.unfinished(), estimate)

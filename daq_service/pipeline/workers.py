@@ -10,6 +10,7 @@ from daq_service.pipeline.backlog import TaskBacklog, TaskSpan
 from daq_service.pipeline.fair_queue import FairQueue
 from daq_service.processes.children import Child
 from daq_service.processes.sockets import Endpoint, Socket, offer, samples_frame, waiting
+from daq_service.scoring.bundle_copies import restore_cached
 from daq_service.scoring.jobs import Job
 from daq_service.scoring.results import Row
 from daq_service.scoring.slicing import Batch
@@ -22,6 +23,7 @@ JOB_BYTES = 1 << 21  # no job keeps a live window waiting for long
 JOB_TIMEOUT_S = 30.0
 MOST_CHARGED_S = 1.0  # a monitor must not lose many turns because a worker was frozen
 MAX_CRASHES = 3
+MAX_DECLINED = 3  # then the windows get the status `error`, with the cause
 RESPAWN_AFTER_S = 1.0  # for a worker that died before it was ready
 CRASHED = Result("error", detail=f"this window crashed a worker {MAX_CRASHES} times")
 
@@ -67,6 +69,7 @@ class _BatchSlice:
     low: int
     high: int
     crashes: int = 0
+    declined: int = 0
 
 
 @dataclass(eq=False)
@@ -108,6 +111,8 @@ class Workers:
             if worker := self._workers.get(identity.bytes):
                 if part := worker.part:
                     results = RESULTS.validate_json(answer.bytes)
+                    if not results:
+                        self._restore_bundle(part)
                     part.pending.results.update(enumerate(results, part.low))
                     if part.pending.live:
                         used_s = time.monotonic() - worker.began_monotonic
@@ -118,7 +123,9 @@ class Workers:
         for name, worker in self._workers.items():
             if worker.ready and worker.part is None and (part := self._next_part()):
                 batch = part.pending.batch
-                job = JOBS.dump_json(Job.of(batch, part.low, part.high))
+                job = JOBS.dump_json(
+                    Job.of(batch, part.low, part.high, part.declined < MAX_DECLINED)
+                )
                 offer(self._socket, [name, job, samples_frame(batch.samples[part.low : part.high])])
                 worker.part, worker.waited_s = part, 0.0
                 worker.began_monotonic = part.pending.served_monotonic = time.monotonic()
@@ -156,6 +163,18 @@ class Workers:
                 if worker.part:
                     self._retry(worker.part)
                 self._start_workers()
+
+    def _restore_bundle(self, part: _BatchSlice) -> None:
+        """The worker could not load the bundle, so somebody has deleted or changed the cache."""
+        try:
+            restore_cached(part.pending.batch.task.monitor_spec.bundle or "")
+        except OSError as error:
+            log.warning("cannot write a model to the cache again: %s", error)
+        part.declined += 1
+        if part.pending.live:
+            self._live.add(part.pending.owner, part)
+        else:
+            self._catch_up.appendleft(part)
 
     def _retry(self, part: _BatchSlice) -> None:
         """Halve it until the window that crashes is alone. Retries wait behind live windows."""

@@ -56,16 +56,19 @@ class Detached:
 
 @dataclass(frozen=True, slots=True)
 class Edit:
-    """A person's correction. None leaves a value as it is; the latest edit wins."""
+    """A person's correction. None leaves a value as it is. `labelling` gives the rules."""
 
-    step: int | None = None  # None: the run and all its steps
+    step: int | None = None  # None: the run
     repeat: int | None = None  # None: every repeat
     label: str | None = None
     severity: float | None = None
     specimen: str | None = None
     exclude: bool | None = None  # from training and per-step exports
     note: str | None = None
-    time_ns: int = field(default_factory=time.time_ns)
+    time_ns: int = field(default_factory=time.time_ns)  # the lines of one edit share it
+    # Whether the run's edit also replaces the steps' own values. Release 0.1 always did.
+    replaces_steps: bool = True
+    undoes_ns: int | None = None  # the time of the edit that this one takes back
 
 
 @dataclass(frozen=True, slots=True)

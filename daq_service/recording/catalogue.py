@@ -26,6 +26,7 @@ def summarise(run: Run) -> dict[str, Any]:
         "kind": run.header.kind,
         "started": started.isoformat(),
         "state": end.outcome if end else "recording" if run.live else "cut off",
+        "never_started": run.never_started,
         "cause": end.cause if end else None,
         "seconds": max(seconds, default=0.0),
         "mb": run.size_bytes() / 1e6,

@@ -4,8 +4,8 @@ import os
 import re
 import secrets
 import sys
+from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import groupby
 from pathlib import Path
 from typing import BinaryIO
 
@@ -20,7 +20,6 @@ else:
 DESCRIPTION = "run.jsonl"  # a second copy of the header and the sources, which segments repeat
 BUNDLES_FOLDER = "bundles"  # copies of the models that scored the run
 _SEGMENT = re.compile(r"(\d{6,})\.(?:mcap|index)")
-_SECOND_IN_ID = len("20240102-030405")
 _LOCKED_BYTE = 2**31 - 2  # Windows locks keep readers out, so lock a byte that nobody reads
 
 
@@ -45,14 +44,21 @@ def is_run(path: Path) -> bool:
 
 
 def list_runs(runs_dir: Path) -> list[Path]:
-    """The run folders, oldest first. Runs begun in the same second are ordered by header."""
-    found = sorted(filter(is_run, runs_dir.iterdir())) if runs_dir.is_dir() else []
-    seconds = (list(runs) for _, runs in groupby(found, lambda run: run.name[:_SECOND_IN_ID]))
-    return [run for runs in seconds for run in (sorted(runs, key=_started) if runs[1:] else runs)]
+    """The run folders, oldest first by their headers, whatever they are called."""
+    found = filter(is_run, runs_dir.iterdir()) if runs_dir.is_dir() else ()
+    return sorted(found, key=lambda run: (_started_ns(run), run.name))
 
 
-def _started(run: Path) -> int:
-    return next((each.started_ns for each in read_lines(run / DESCRIPTION, [RunHeader])[0]), 0)
+def read_header(folder: Path) -> RunHeader | None:
+    """None if its line is lost or damaged. `Run` then finds a copy in the segments."""
+    return next(iter(read_lines(folder / DESCRIPTION, [RunHeader])[0]), None)
+
+
+def _started_ns(run: Path) -> int:
+    with suppress(OSError):
+        if header := read_header(run):
+            return header.started_ns
+    return 0
 
 
 def mark_as_being_written(description: BinaryIO) -> None:

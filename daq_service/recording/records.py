@@ -15,7 +15,7 @@ Outcome = Literal["completed", "stopped", "tripped", "failed"]
 
 @dataclass(frozen=True, slots=True)
 class RunHeader:
-    run_id: str  # also the name of the run's folder
+    run_id: str  # also the name of the run's folder, until a person renames that
     kind: RunKind
     rig_name: str
     started_ns: int  # UTC, like every `_ns` time

@@ -15,6 +15,7 @@ from daq_service.errors import InputError
 from daq_service.recording.annotations import Dropped, Kept, append_annotation
 from daq_service.recording.digest import index_path
 from daq_service.recording.kept import KeptSamples
+from daq_service.recording.naming import distinct_runs
 from daq_service.recording.ranges import Range, merge
 from daq_service.recording.run import Run, is_run
 from daq_service.recording.segment import Segment
@@ -99,6 +100,9 @@ class Retention:
                     found.append(Run(self._runs_dir / name))
                     self._note_kept(found[-1])
                     self._known.add(name)
+        if any(run.path.name != run.name for run in found):  # a person's copy is never touched
+            counting = set(distinct_runs(self._runs_dir))
+            found = [run for run in found if run.path in counting]
         for run in sorted(found, key=lambda run: run.header.started_ns):
             self._recording[run] = 0
             self._kept.add_run(run.path.name)

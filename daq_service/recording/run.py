@@ -26,10 +26,12 @@ from daq_service.recording.folder import (
     is_being_written,
     is_run,
     list_runs,
+    read_header,
     segment_numbers,
     segment_path,
 )
 from daq_service.recording.gaps import find_gaps, time_of
+from daq_service.recording.labelling import Labelling, Labels
 from daq_service.recording.lines import read_lines
 from daq_service.recording.ranges import Range, subtract, total_length
 from daq_service.recording.records import (
@@ -42,13 +44,13 @@ from daq_service.recording.records import (
     StepLog,
 )
 from daq_service.recording.segment import Segment
-from daq_service.recording.steps import Labels, RecordedStep, edited_steps, run_labels, step_ranges
+from daq_service.recording.steps import RecordedStep, edited_steps, step_ranges
 from daq_service.recording.verification import Verification, Verifier
 from rigwatch_drivers.block import Block, Samples, SourceInfo
 from rigwatch_models.diagnostics.machine import Machine
 from rigwatch_models.names import split_channels
 
-__all__ = ["Recording", "Run", "find_run", "is_run", "list_runs", "open_run", "trim"]
+__all__ = ["Recording", "Run", "is_run", "list_runs", "open_run", "trim"]
 
 T = TypeVar("T")
 
@@ -117,6 +119,14 @@ class Run:
         """None while it is being recorded, and if the recorder died."""
         return next((s.contents.end for s in reversed(self.segments()) if s.contents.end), None)
 
+    @property
+    def never_started(self) -> bool:
+        """`rigwatch run` records from its launch on, and this start was refused or called off."""
+        end = self.end
+        if self.header.kind != "schedule" or (end and end.outcome == "completed"):
+            return False
+        return not self.steps() and not any(e.kind in ("start", "resume") for e in self.events())
+
     def segments(self) -> list[Segment]:
         with self._lock:
             if self._live:
@@ -161,7 +171,7 @@ class Run:
 
     def labels(self) -> Labels:
         """The run's own label, severity and specimen, with any corrections applied."""
-        return run_labels(self.header, self._edits())
+        return Labelling(self.header, self.edits()).of_run
 
     def machine(self, channel: str | None = None, sample: int = 0) -> Machine | None:
         """The machine as the run began, or as a channel's diagnostics took it at one sample.
@@ -180,8 +190,14 @@ class Run:
 
     def steps(self) -> list[RecordedStep]:
         """Every attempt at a test point, with any corrections applied."""
-        logs = [log for segment in self.segments() for log in segment.contents.steps]
-        return edited_steps(self.header, logs, self._edits())
+        return edited_steps(Labelling(self.header, self.edits()), self.step_logs())
+
+    def step_logs(self) -> list[StepLog]:
+        """As they were recorded."""
+        return [log for segment in self.segments() for log in segment.contents.steps]
+
+    def edits(self) -> list[Edit]:
+        return [edit for edit in self.annotations() if isinstance(edit, Edit)]
 
     def step_samples(self, source: str) -> dict[RecordedStep, Range]:
         """(first sample, end sample) of each step's recorded part."""
@@ -324,9 +340,6 @@ class Run:
         places = self._cached("places", source or "", find) if first < end else []
         return list(dict.fromkeys(each for a, b, each in places if a < end and b > first))
 
-    def _edits(self) -> list[Edit]:
-        return [edit for edit in self.annotations() if isinstance(edit, Edit)]
-
     def _dropped(self, source: str) -> list[Dropped]:
         return [d for d in self.annotations() if isinstance(d, Dropped) and d.source == source]
 
@@ -350,14 +363,13 @@ class Run:
         self._live = live
 
     def _find_header(self) -> RunHeader:
-        headers = iter(read_lines(self.path / DESCRIPTION, [RunHeader])[0])
         copies = (
             found.record
             for number in sorted(segment_numbers(self.path))
             for found in Segment(segment_path(self.path, number)).scan()
             if isinstance(found.record, RunHeader)
         )
-        header = next(headers, None) or next(copies, None)
+        header = read_header(self.path) or next(copies, None)
         if header is None:
             raise InputError(
                 f"{self.path}: no copy of the run's header is readable; restore it from a backup"
@@ -376,27 +388,3 @@ def open_run(path: str | PathLike[str]) -> Run:
         cause = "not a run folder" if folder.exists() else "no such run"
         raise InputError(f"{folder}: {cause}; `rigwatch runs list` shows the runs")
     return Run(folder)
-
-
-def find_run(name_or_path: str | Path, data_dir: Path) -> Path:
-    """The folder that a path names, or a run's id, a unique start or end of one, or `latest`."""
-    if is_run(Path(name_or_path)):
-        return Path(name_or_path)
-    name, runs_dir = str(name_or_path), data_dir / "runs"
-    runs = list_runs(runs_dir)
-    if name == "latest" and runs:
-        return max(
-            map(Run, runs), key=lambda r: (r.header.kind != "buffer", r.header.started_ns)
-        ).path
-    found = [path for path in runs if path.name == name] or [
-        path for path in runs if name and (path.name.startswith(name) or path.name.endswith(name))
-    ]
-    if len(found) > 1:
-        raise InputError(
-            f"{name}: fits {len(found)} runs, such as {found[0].name}; give more of the id"
-        )
-    if not found:
-        raise InputError(
-            f"{name}: no such run in {runs_dir}; see `rigwatch runs list`, or give --data"
-        )
-    return found[0]

@@ -3,23 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import groupby
-from typing import TypeVar
 
-from daq_service.recording.annotations import Edit
 from daq_service.recording.digest import Span
+from daq_service.recording.labelling import Labelling
 from daq_service.recording.ranges import Range
-from daq_service.recording.records import RunHeader, StepLog
-
-
-@dataclass(frozen=True, slots=True)
-class Labels:
-    """The labels of the run as a whole."""
-
-    label: str | None
-    severity: float | None
-    specimen: str | None
-    excluded: bool = False
-    note: str | None = None
+from daq_service.recording.records import StepLog
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,31 +18,7 @@ class RecordedStep(StepLog):
     note: str | None = None
 
 
-_Editable = TypeVar("_Editable", Labels, RecordedStep)
-
-
-def _edited(value: _Editable, edit: Edit) -> _Editable:
-    return replace(
-        value,
-        label=value.label if edit.label is None else edit.label or None,
-        severity=value.severity if edit.severity is None else edit.severity,
-        specimen=value.specimen if edit.specimen is None else edit.specimen or None,
-        excluded=value.excluded if edit.exclude is None else edit.exclude,
-        note=value.note if edit.note is None else edit.note or None,
-    )
-
-
-def run_labels(header: RunHeader, edits: Iterable[Edit]) -> Labels:
-    labels = Labels(header.label, header.severity, header.specimen)
-    for edit in edits:
-        if edit.step is None:
-            labels = _edited(labels, edit)
-    return labels
-
-
-def edited_steps(
-    header: RunHeader, logs: Iterable[StepLog], edits: Sequence[Edit]
-) -> list[RecordedStep]:
+def edited_steps(labelling: Labelling, logs: Iterable[StepLog]) -> list[RecordedStep]:
     """In order. Of a step's two logs, the one with its end replaces the other."""
     attempts: list[StepLog] = []
     for log in logs:
@@ -64,18 +28,7 @@ def edited_steps(
             attempts[-1] = replace(log, time_ns=attempts[-1].time_ns)
         else:
             attempts.append(log)
-    steps = []
-    for log in attempts:
-        values = asdict(log)
-        for name in ("label", "severity", "specimen"):
-            if values[name] is None:
-                values[name] = getattr(header, name)
-        step = RecordedStep(**values)
-        for edit in edits:
-            if edit.step in (None, step.step) and edit.repeat in (None, step.repeat):
-                step = _edited(step, edit)
-        steps.append(step)
-    return steps
+    return [RecordedStep(**asdict(log) | labelling.of_step(log)) for log in attempts]
 
 
 def step_ranges(steps: Sequence[RecordedStep], spans: Iterable[Span]) -> dict[RecordedStep, Range]:

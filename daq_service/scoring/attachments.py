@@ -18,34 +18,17 @@ from daq_service.recording.annotations import (
     append_annotation,
     read_annotations,
 )
-from daq_service.recording.folder import BUNDLES_FOLDER
 from daq_service.recording.ranges import Ranges
+from daq_service.scoring.bundle_copies import bundle_at, copy_path, keep_bundle
 from daq_service.scoring.tasks import MonitorSpec, Task
-from daq_service.settings.bundles import load_bundle
-from rigwatch_models.bundles.bundle import Bundle
-from rigwatch_models.bundles.saving import save_bundle
-from rigwatch_models.names import model_hash, model_name
 
 ENDLESS = 1 << 62
 
 
-def _copy_of(run_path: Path, model: str) -> Path:
-    """The folder has the bundle's name, because a bundle with no `name` is named after it."""
-    return run_path / BUNDLES_FOLDER / Path(model_hash(model)).name / Path(model_name(model)).name
-
-
-def keep_bundle(bundle: Bundle, folder: Path) -> Path:
-    """A copy under `folder` of the bundle as it was loaded, safe from changes to the original."""
-    copy = _copy_of(folder, bundle.id)
-    if not (copy / "model.yaml").exists():
-        save_bundle(bundle, copy)
-    return copy
-
-
 def attach(run_path: Path, task: Task, first_sample: int) -> None:
     spec = task.monitor_spec
-    if spec.bundle and not (_copy_of(run_path, spec.model) / "model.yaml").exists():
-        keep_bundle(load_bundle(spec.bundle), run_path)
+    if spec.bundle and not (copy_path(run_path, spec.model) / "model.yaml").exists():
+        keep_bundle(bundle_at(spec.bundle), run_path)
     stored = json.loads(TypeAdapter(MonitorSpec).dump_json(spec, exclude={"bundle"}))
     settings = {"recipe": stored, "groups": task.groups}  # these keys are part of the run format
     note = Attached(
@@ -66,7 +49,7 @@ def attached_tasks(run_path: Path) -> list[tuple[Task, Ranges]]:
         if isinstance(note, Attached):
             spec = load_json(MonitorSpec, dump_json(note.settings["recipe"]))
             if spec.traits.trained:
-                spec = replace(spec, bundle=str(_copy_of(run_path, spec.model)))
+                spec = replace(spec, bundle=str(copy_path(run_path, spec.model)))
             groups = tuple(map(tuple, note.settings["groups"]))
             tasks[note.task] = Task(note.source, spec, groups, tuple(note.channels))
             owned[note.task].add(note.first_sample, ENDLESS)

@@ -26,9 +26,10 @@ class Job:
     shape: tuple[int, int, int]  # windows, inputs, length
     contexts: tuple[WindowContext, ...]
     context_of: tuple[int, ...]  # for each window
+    may_decline: bool = False  # a worker that cannot load the bundle answers with no results
 
     @classmethod
-    def of(cls, batch: Batch, low: int, high: int) -> "Job":
+    def of(cls, batch: Batch, low: int, high: int, may_decline: bool = False) -> "Job":
         groups = len(batch.task.groups)
         skipped = low // groups
         return cls(
@@ -36,12 +37,22 @@ class Job:
             (high - low, batch.samples.shape[1], batch.samples.shape[2]),
             batch.contexts[skipped : (high - 1) // groups + 1],
             tuple(index // groups - skipped for index in range(low, high)),
+            may_decline,
         )
 
 
 @lru_cache(maxsize=32)
 def monitor_for(monitor_spec: MonitorSpec) -> Monitor:
     return monitor_spec.build()
+
+
+def is_declined(job: Job) -> bool:
+    if job.may_decline and job.monitor_spec.bundle:
+        try:
+            monitor_for(job.monitor_spec)
+        except Exception:
+            return True
+    return False
 
 
 def score_job(job: Job, samples: Samples) -> list[Result]:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from statistics import median
 from typing import Protocol
@@ -12,7 +11,8 @@ from daq_service.formats.readers.reading import ReadOptions, open_recording
 from daq_service.recording.records import RunHeader
 from daq_service.recording.run import Recording, Run
 from daq_service.recording.shaft_motion import observed_blocks
-from daq_service.scoring.attachments import attached_tasks, keep_bundle
+from daq_service.scoring.attachments import attached_tasks
+from daq_service.scoring.bundle_copies import cache_bundle
 from daq_service.scoring.tasks import Task, builtin_tasks, bundle_tasks, input_count
 from daq_service.settings.bundles import load_bundle
 from daq_service.settings.rig import Rig
@@ -37,7 +37,7 @@ class Planner(Protocol):
 
 def _on_copies(tasks: list[Task], bundles: dict[str, Bundle], rig: Rig) -> list[Task]:
     """Workers load from the service's own copy, so that retraining in place cannot affect them."""
-    copies = {model: str(keep_bundle(b, rig.data_dir / "cache")) for model, b in bundles.items()}
+    copies = {model: cache_bundle(b, rig.data_dir) for model, b in bundles.items()}
     return [
         replace(t, monitor_spec=replace(t.monitor_spec, bundle=copies.get(t.monitor_spec.model)))
         for t in tasks
@@ -63,9 +63,6 @@ class RigPlanner:
         if info not in self._planned:
             tasks = _on_copies(self._bundle_tasks(info), self.bundles, self._rig)
             self._planned[info] = tasks + builtin_tasks(info, self._rig.machine, None)
-        else:
-            with suppress(OSError):  # the copies are made again if their folder has gone
-                _on_copies([], self.bundles, self._rig)
         return self._planned[info]
 
     def expected_tasks(self, info: SourceInfo) -> list[Task]:

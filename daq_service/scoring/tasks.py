@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from daq_service.errors import InputError
-from daq_service.settings.bundles import load_bundle
+from daq_service.scoring.bundle_copies import bundle_at
 from rigwatch_drivers.block import Channel, SourceInfo
 from rigwatch_models.bundles.bundle import Bundle
 from rigwatch_models.diagnostics.machine import Machine
@@ -38,10 +38,13 @@ class MonitorSpec:
         if build := self.traits.build:
             machine = self.machine or Machine()
             return build(self.sample_rate_hz, self.sensors, machine, self.lowest_rpm)
-        bundle = load_bundle(self.bundle or "")
+        return self.load_bundle().monitor(self.sample_rate_hz, self.sensors)
+
+    def load_bundle(self) -> Bundle:
+        bundle = bundle_at(self.bundle or "")
         if bundle.id != self.model:
             raise ModelError(f"{self.bundle}: no longer holds {self.model}; put that bundle back")
-        return bundle.monitor(self.sample_rate_hz, self.sensors)
+        return bundle
 
 
 @dataclass(frozen=True, slots=True)

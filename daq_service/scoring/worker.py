@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from daq_service.processes.children import read_launch, when_parent_ends
 from daq_service.processes.sockets import Endpoint, connect, frame_samples
-from daq_service.scoring.jobs import Job, score_job
+from daq_service.scoring.jobs import Job, is_declined, score_job
 from rigwatch_models.memory import keep_freed_memory
 from rigwatch_models.monitor import Result
 
@@ -40,7 +40,7 @@ def main() -> None:
         socket.send(RESULTS.dump_json(results))
         header, frame = socket.recv_multipart(copy=False)
         job = JOBS.validate_json(header.bytes)
-        results = score_job(job, frame_samples(frame, job.shape))
+        results = [] if is_declined(job) else score_job(job, frame_samples(frame, job.shape))
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ POLL_S = 0.02
 REFRESH_S = 0.25
 READY_TIMEOUT_S = 60.0
 STUCK_S = 60.0  # with no row written for this long, the rest is left for the next start
+REPORT_EVERY_S = 10.0
 DATABASE_TIMEOUT_S = 20.0  # enough for a server to restart
 INTERRUPTED_DRAIN_S = 5.0
 YES = ("y", "yes")
@@ -171,13 +172,19 @@ def drain(pipeline: Pipeline, signals: Signals, progress: ProgressBar) -> bool:
     seen, moved = signals.count, time.monotonic()
     deadline = moved + INTERRUPTED_DRAIN_S if signals.cause else float("inf")
     position: object = None
-    with progress("Scoring what is left", None) as advance:
+    total = left = pipeline.status().unfinished_runs
+    reported = moved
+    with progress("Scoring what is left", total if total > 1 else None) as advance:
         while (status := pipeline.status()).unfinished_runs:
             now = time.monotonic()
             latest = status.rows_written, status.unfinished_runs
             if latest != position:
                 position, moved = latest, now
-                advance()
+                advance(left - status.unfinished_runs)
+                left = status.unfinished_runs
+            if now - reported > REPORT_EVERY_S:
+                reported = now
+                log.info("runs left to score: %d; rows written: %d", left, status.rows_written)
             timeout_s = DATABASE_TIMEOUT_S if status.database_fault else STUCK_S
             if signals.count > seen or now > min(deadline, moved + timeout_s):
                 log.warning("not all is scored yet; the next start or `rigwatch catch-up` does it")

@@ -120,14 +120,17 @@ class AlarmSettings(Section):
                 )
         return self
 
-    def check_channels(self, known: set[str]) -> None:
-        """Raise ValueError if a rule names a channel that the rig does not have."""
+    def unknown_channels(self, known: set[str], holder: str) -> list[FaultAt]:
+        """The rules that name another channel. `holder` begins the message: "the rig has"."""
+        faults = []
         for name, rule in self.rules.items():
             if unknown := set(rule.channels) - known:
                 nearest = get_close_matches(min(unknown), known, 1)
-                raise FaultAt(
-                    ("rules", name, "channels"),
-                    f"the rig has no channel {min(unknown)}; "
-                    + "".join(f"did you mean {each}? Or " for each in nearest)
-                    + f"choose from {', '.join(sorted(known))}",
+                remedy = "".join(f"did you mean {each}? Or " for each in nearest) + (
+                    f"choose from {', '.join(sorted(known))}"
+                    if known
+                    else "add a source, or use this file with `rigwatch replay --rig`"
                 )
+                text = f"{holder} no channel {min(unknown)}; {remedy}"
+                faults.append(FaultAt(("alarms", "rules", name, "channels"), text))
+        return faults

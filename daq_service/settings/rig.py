@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 from pydantic import Field, PrivateAttr, SecretStr, field_validator, model_validator
 
 from daq_service.settings.alarms import AlarmSettings
-from daq_service.settings.document import FaultAt, Keys, Names, check_tree
+from daq_service.settings.document import FaultAt, Keys, Names, check_tree, refuse_faults
 from daq_service.settings.drivers import DRIVES, LOADS, SOURCES, one_of
 from daq_service.settings.limits import Limits
 from daq_service.settings.storage import Storage
@@ -210,8 +210,6 @@ class Rig(Section):
         kinds = self.channel_kinds
         with _reported_at("limits"):
             self.limits.check_channels(kinds, required=self.has_real_drive)
-        with _reported_at("alarms"):
-            self.alarms.check_channels(set(kinds))
         if self.machine and kinds:
             channels = (each for s in self.sources.values() for each in s.channels.items())
             vibrating = [name for name, channel in channels if channel.traits.is_vibration]
@@ -234,6 +232,13 @@ def default_database_url(data_dir: Path) -> str:
 
 
 def load_rig(path: Path, data_dir: Path | None = None) -> Rig:
+    """For the rig itself, whose rules can watch only its own channels."""
+    rig = _read_rig(path, data_dir)
+    refuse_faults(path, rig.alarms.unknown_channels(set(rig.channel_kinds), "the rig has"))
+    return rig
+
+
+def _read_rig(path: Path, data_dir: Path | None) -> Rig:
     """`data_dir` replaces the file's own."""
     root = read_tree(path)
     check_tree(path, root, Rig)
@@ -246,6 +251,6 @@ def load_rig(path: Path, data_dir: Path | None = None) -> Rig:
 def offline_rig(path: Path | None, data_dir: Path | None) -> Rig:
     """For work on recordings: the rig file if there is one, or else just a data folder."""
     if path:
-        return load_rig(path, data_dir)
+        return _read_rig(path, data_dir)  # its rules may name the channels of a file
     document = {"name": "replay", "data_dir": str((data_dir or Path("data")).absolute())}
     return Rig.from_document(document, Path("rig.yaml").absolute())

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from sqlalchemy import ColumnElement, Connection, Table, delete, select
 
-from daq_service.recording.annotations import AlarmChange, Edit
+from daq_service.recording.annotations import AlarmChange
 from daq_service.recording.ranges import Range, merge
 from daq_service.recording.records import Gap
 from daq_service.recording.run import Run
@@ -157,10 +157,9 @@ class Store(AbstractContextManager["Store"]):
 
     def index_edits(self, run: Run) -> None:
         """What may change after a run has ended: people's edits, and the deleted samples."""
-        edits = [note for note in run.annotations() if isinstance(note, Edit)]
         gaps = run.gaps()
         with self.link.writing() as connection:
-            replace_edits(connection, run.name, edits)
+            replace_edits(connection, run)
             connection.execute(delete(tables.gap_log).where(tables.gap_log.c.run_id == run.name))
             add_records(connection, run.name, gaps)
 

@@ -1,14 +1,16 @@
 """Puts what a run holds beside its samples into the tables. Repeating it changes nothing."""
 
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from typing import Any
 
-from sqlalchemy import Connection, Table, delete, select
+from sqlalchemy import Connection, Table, delete
 
-from daq_service.recording.annotations import AlarmChange, Edit
+from daq_service.recording.annotations import AlarmChange
+from daq_service.recording.labelling import Labelling
 from daq_service.recording.records import DriveLog, Event, Gap, Record, RunEnd, RunHeader, StepLog
+from daq_service.recording.run import Run
 from daq_service.store import tables
 from daq_service.store.columns import fields_of
 from daq_service.store.link import put
@@ -32,20 +34,22 @@ def add_records(connection: Connection, run_id: str, records: Iterable[Storable]
         put(connection, table, rows, *updated)
 
 
-def replace_edits(connection: Connection, run_id: str, edits: Sequence[Edit]) -> None:
-    """Store the combined effect of the edits, for the run and for each of its steps."""
-    log, corrections = tables.step_log.c, tables.corrections
-    connection.execute(delete(corrections).where(corrections.c.run_id == run_id))
-    steps = connection.execute(select(log.step, log.repeat).where(log.run_id == run_id).distinct())
+def replace_edits(connection: Connection, run: Run) -> None:
+    """Store the labels of an edited run, and of each of its steps, as its folder gives them."""
+    corrections = tables.corrections
+    connection.execute(delete(corrections).where(corrections.c.run_id == run.name))
+    if not run.edits():
+        return
     rows = []
-    for step, repeat in [(None, None), *steps]:
-        applying = [e for e in edits if e.step in (None, step) and e.repeat in (None, repeat)]
-        net = dict.fromkeys((*_LABELS, "exclude", "note"))
-        for edit in applying:
-            net |= {k: v for k, v in fields_of(edit, *net).items() if v is not None}
-        if applying:
-            net["excluded"] = net.pop("exclude")
-            rows.append(net | {"run_id": run_id, "step": step or 0})
+    for step, labels in {0: run.labels(), **{each.step: each for each in run.steps()}}.items():
+        row = fields_of(labels, *_LABELS, "excluded", "note")
+        # Empty text says that a step has none, whatever the run has.
+        blank = {name: "" for name in ("specimen", "label", "note") if step and row[name] is None}
+        rows.append(row | blank | {"run_id": run.name, "step": step})
+    # The run's row holds only what was edited, since it also covers the windows between steps.
+    rows[0] |= dict.fromkeys(_LABELS)
+    edited = Labelling(run.header, run.edits()).changed
+    rows[0] |= {name: "" if value is None else value for name, value in edited.items()}
     put(connection, corrections, rows)
 
 

@@ -9,9 +9,10 @@ import numpy as np
 from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import Field, model_validator
 
-from daq_service.operations.runs import annotate_run
+from daq_service.operations.editing import EditPlan, list_edits, plan_edit, plan_undo, save_edit
 from daq_service.recording.annotations import Attached, Edit
-from daq_service.recording.run import Run, is_run, open_run
+from daq_service.recording.naming import folder_of
+from daq_service.recording.run import Run, open_run
 from daq_service.reports.spectra import recorded_envelope
 from daq_service.service.service import Service
 from daq_service.store.history import Fields, History
@@ -35,29 +36,39 @@ Limit = Annotated[int, Query(ge=1, le=10_000)]
 class EditBody(Body):
     """What is left out stays as it is. Empty text removes a label, a specimen or a note."""
 
-    step: int | None = Field(None, ge=1, description="Without it, the run and all its steps.")
+    step: int | None = Field(None, ge=1, description="Without it, the run.")
     label: Name = None
     severity: float | None = Field(None, strict=True)
     specimen: Name = None
     exclude: bool | None = Field(None, description="From training.")
     note: str | None = Field(None, max_length=10_000)
+    replace_steps: bool = Field(False, description="Also replace the steps' own values.")
+    dry_run: bool = Field(False, description="Say what would change, and save nothing.")
+
+    def values(self) -> dict[str, Any]:
+        return self.model_dump(exclude_none=True, exclude={"step", "replace_steps", "dry_run"})
 
     @model_validator(mode="after")
     def _changes_something(self) -> Self:
-        if not self.model_dump(exclude_none=True, exclude={"step"}):
+        if not self.values():
             raise ValueError(
                 "nothing would change; give label, severity, specimen, exclude or note"
             )
         return self
 
 
+class UndoBody(Body):
+    edit: int | None = Field(None, ge=1, description="Its number; without it, the latest edit.")
+    dry_run: bool = Field(False, description="Say what would change, and save nothing.")
+
+
 def run_folder(service: Service, run_id: str) -> Path:
     """The one place where a request's text becomes a path."""
     runs_dir = service.rig.runs_dir.resolve()
     if len(run_id) < 100 and run_id.replace("-", "").replace("_", "").isalnum():
-        folder = (runs_dir / run_id).resolve()
-        if folder.parent == runs_dir and is_run(folder):
-            return folder
+        folder = folder_of(runs_dir, run_id)
+        if folder and folder.resolve().parent == runs_dir:
+            return folder.resolve()
     raise HTTPException(404, "this service holds no recording of that run")
 
 
@@ -108,13 +119,30 @@ def history_routes(service: Service) -> APIRouter:
         found["step_estimates"] = [e for e in history.step_estimates(run_id) if e["step"] in shown]
         return JsonResponse(found | {"channels": history.channels(run_id)})
 
-    @routes.post("/runs/{run_id}/edits")
-    def edit(run_id: str, body: EditBody) -> dict[str, str]:
+    def carry_out(recorded: Run, plan: EditPlan, dry_run: bool, text: str) -> Response:
+        if not dry_run:
+            save_edit(recorded, plan, nullcontext(service.store))
+        return JsonResponse({"text": "Nothing is saved yet." if dry_run else text} | plan.fields())
+
+    @routes.get("/runs/{run_id}/edits", response_model=list[Fields])
+    def edits(run_id: str) -> Response:
+        """People's corrections, oldest first."""
+        return JsonResponse(list_edits(opened(run_folder(service, run_id))))
+
+    @routes.post("/runs/{run_id}/edits", response_model=Fields)
+    def edit(run_id: str, body: EditBody) -> Response:
         """Correct a label or add a note. The recording itself is never changed."""
         recorded = opened(run_folder(service, run_id))
-        steps = [body.step] if body.step else []
-        annotate_run(recorded, Edit(**body.model_dump()), steps, nullcontext(service.store))
-        return {"text": "The correction is saved."}
+        wanted = Edit(**body.values(), replaces_steps=body.replace_steps)
+        plan = plan_edit(recorded, wanted, [body.step] if body.step else [])
+        return carry_out(recorded, plan, body.dry_run, "The correction is saved.")
+
+    @routes.post("/runs/{run_id}/undo", response_model=Fields)
+    def undo(run_id: str, body: UndoBody) -> Response:
+        """Take a correction back. It stays in the list, and the undo can be undone."""
+        recorded = opened(run_folder(service, run_id))
+        plan = plan_undo(recorded, body.edit)
+        return carry_out(recorded, plan, body.dry_run, "The correction is undone.")
 
     @routes.get("/quantities", response_model=list[Fields])
     def quantities(run_id: Filter = None) -> Response:

@@ -15,8 +15,8 @@ from daq_service import open_run
 from daq_service.errors import InputError
 from daq_service.recording import chunks
 from daq_service.recording.annotations import Edit, append_annotation, read_annotations
+from daq_service.recording.naming import find_run
 from daq_service.recording.records import DriveLog, Event, Gap, RunHeader, StepLog
-from daq_service.recording.run import find_run
 from daq_service.recording.writer import RunWriter
 from daq_service.scoring.attachments import attach, detach
 from daq_service.scoring.tasks import builtin_tasks

@@ -45,5 +45,5 @@ def test_a_rule_that_cannot_do_what_it_says_is_refused(tmp_path, rule, message):
 
 def test_a_channel_that_the_rig_lacks_is_refused():
     settings = AlarmSettings(rules={"anomaly": {"channels": ["z", "q"]}})
-    with pytest.raises(ValueError, match="no channel q; choose from y, z"):
-        settings.check_channels({"y", "z"})
+    (fault,) = settings.unknown_channels({"y", "z"}, "the rig has")
+    assert str(fault) == "the rig has no channel q; choose from y, z"

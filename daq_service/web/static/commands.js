@@ -11,11 +11,11 @@ const sayNotSent = () =>
   notify("The controls are unlocked. Your command was not sent; give it again.", "warning");
 
 /** Returns the service's reply if it accepted the command, and otherwise null. */
-export async function send(action, body, summary = "") {
+export async function send(action, body, summary = "", tone = "good") {
   notify("Waiting for the service…", "active");
   try {
     const reply = await post(`api/${action}`, body);
-    notify(`${summary} ${reply.text}`.trim());
+    notify(`${summary} ${reply.text}`.trim(), tone);
     return reply;
   } catch (error) {
     if (error instanceof Locked) askToUnlock(error.message);

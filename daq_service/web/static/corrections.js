@@ -1,9 +1,43 @@
-// The form that corrects a run's or a step's labels, and takes notes.
+// The form that corrects a run's or a step's labels, takes notes, and lists and undoes edits.
 
+import { get } from "./api.js";
 import { send } from "./commands.js";
-import { notify, onSubmit } from "./dialogs.js";
-import { el } from "./dom.js";
+import { confirm, notify, onSubmit, report } from "./dialogs.js";
+import { el, table } from "./dom.js";
+import { moment } from "./format.js";
 import { numberOf } from "./numbers.js";
+
+const pathOf = (run, action) => `runs/${encodeURIComponent(run.run_id)}/${action}`;
+
+/** Tries it first, and asks before a step's own value is replaced. */
+async function save(path, body, title, action) {
+  const plan = await send(path, { ...body, dry_run: true }, "", "neutral");
+  if (!plan) return false;
+  const asks = plan.changes.some((change) => change.own);
+  if (asks && !(await confirm(title, plan.lines.join("\n"), action))) return false;
+  const kept = new Set(plan.kept.map((each) => each.step)).size;
+  return send(path, body, kept ? `Steps that keep their own values: ${kept}.` : "");
+}
+
+async function listEdits(run, onEdit) {
+  const edits = await get(`api/${pathOf(run, "edits")}`);
+  const undo = async (edit) => {
+    if (await save(pathOf(run, "undo"), { edit }, `Undo edit ${edit}?`, "Undo")) await onEdit();
+  };
+  const button = (number) =>
+    el(
+      "button",
+      { ariaLabel: `Undo edit ${number}`, onclick: () => undo(number).catch(report) },
+      "Undo",
+    );
+  const rows = edits.map((each) => [
+    String(each.number),
+    moment(each.time_ns / 1e9),
+    each.text,
+    each.undone ? "Undone" : button(each.number),
+  ]);
+  return rows.length ? table(["#Edit", "Time", "Change", "State"], rows) : "";
+}
 
 export function correctionForm(run, onEdit) {
   const field = (text, properties, className = "") =>
@@ -31,19 +65,25 @@ export function correctionForm(run, onEdit) {
     field("Severity", { name: "severity", inputMode: "decimal" }),
     field("Note", { name: "note", maxLength: 10000 }, "wide"),
     field("Exclude from training", { name: "exclude", type: "checkbox" }, "inline"),
+    field("Replace the steps' own values", { name: "replace", type: "checkbox" }, "inline"),
     el("button", { className: "primary" }, "Save"),
+    el("button", { type: "button", onclick: () => preview().catch(report) }, "Preview"),
   );
+  const [previewed, listed] = [el("ul"), el("div", { className: "scroll" })];
   const target = () => steps.get(form.step.value) ?? run;
 
   function fill() {
     for (const key of ["specimen", "label", "severity", "note"])
       form[key].defaultValue = form[key].value = target()[key] ?? "";
+    form.replace.checked = false;
+    form.replace.disabled = form.step.value !== "";
+    previewed.replaceChildren();
     form.exclude.checked = target().excluded;
     form.severity.required = target().severity != null; // it can be corrected, but not removed
   }
 
-  // Only what was changed is sent, or a note on the run would overwrite each step's own label.
-  onSubmit(form, async () => {
+  // Only what was changed is sent, or a step would gain the run's values as its own.
+  function edited() {
     const changed = (field, read) => (field.value === field.defaultValue ? null : read(field));
     const text = (key) => [key, changed(form[key], (field) => field.value.trim())];
     const edits = {
@@ -52,10 +92,24 @@ export function correctionForm(run, onEdit) {
       exclude: form.exclude.checked === target().excluded ? null : form.exclude.checked,
     };
     if (Object.values(edits).every((value) => value === null))
-      return notify("Nothing was changed, so nothing was saved.", "warning");
-    const body = { ...edits, step: Number(form.step.value) || null };
-    if (await send(`runs/${encodeURIComponent(run.run_id)}/edits`, body)) await onEdit();
+      return void notify("Nothing was changed, so nothing was saved.", "warning");
+    return { ...edits, step: Number(form.step.value) || null, replace_steps: form.replace.checked };
+  }
+
+  async function preview() {
+    const body = edited();
+    const plan = body && (await send(pathOf(run, "edits"), { ...body, dry_run: true }, "", "neutral"));
+    previewed.replaceChildren(...(plan?.lines ?? []).map((line) => el("li", {}, line)));
+  }
+
+  onSubmit(form, async () => {
+    const body = edited();
+    if (body && (await save(pathOf(run, "edits"), body, "Replace these values?", "Replace")))
+      await onEdit();
   });
   fill();
-  return el("details", {}, el("summary", {}, "Correct labels, add a note"), form);
+  const summary = el("summary", {}, "Correct labels, add a note, undo");
+  const ontoggle = ({ target }) =>
+    target.open && listEdits(run, onEdit).then((list) => listed.replaceChildren(list), report);
+  return el("details", { ontoggle }, summary, form, previewed, listed);
 }
