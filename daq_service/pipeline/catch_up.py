@@ -95,7 +95,13 @@ class CatchUp:
         self.refilling = False
 
     def _find_unfinished(self, wanted: Callable[[Path], bool]) -> None:
-        for run_id, (path, *_) in folders_by_id(self.runs_dir).items():
+        try:
+            found = folders_by_id(self.runs_dir)
+        except PermissionError as error:  # trying again would not help, and would hold up the rest
+            log.warning("earlier runs are not scored: %s; allow reading it, or move it away", error)
+            self.failures[str(self.runs_dir)] = str(error)
+            return
+        for run_id, (path, *_) in found.items():
             if run_id not in self.backlog.finished and wanted(path):
                 self.backlog.add_waiting(run_id, path)
 

@@ -69,6 +69,16 @@ def test_catch_up_works_on_a_few_runs_at_a_time(tmp_path, monkeypatch):
     assert ask(tmp_path, "SELECT COUNT(DISTINCT run_id) FROM indicators") == [(count,)]
 
 
+def test_catch_up_names_a_folder_that_it_may_not_read(tmp_path, monkeypatch, caplog):
+    def refuse(folder):  # root, which CI may be, can read any real folder
+        raise PermissionError(13, "Permission denied", str(folder))
+
+    (tmp_path / "runs" / "private").mkdir(parents=True)
+    monkeypatch.setattr("daq_service.recording.folder.segment_numbers", refuse)
+    assert "could not finish" in catch_up(RunLocator(data_dir=tmp_path))[1]
+    assert "private" in caplog.text
+
+
 def test_a_rule_may_name_a_channel_of_the_replayed_file_and_no_other(tmp_path):
     file, rig = tmp_path / "test.csv", tmp_path / "rig.yaml"
     noise = np.random.default_rng(0).normal(size=(8000, 2))
