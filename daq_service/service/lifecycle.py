@@ -221,6 +221,7 @@ def running_system(
     live = not mode.playbacks
     with open_pipeline(rig, planner, live=live) as (store, pipeline), ExitStack() as stack:
         service = Service(rig, store, pipeline, mode)
+        stack.enter_context(service.liveness.exiting_if_hung(lambda: signals.cause))
         stack.callback(service.close)
         system = RunningSystem(service, signals, interface)
         try:

@@ -3,10 +3,17 @@
 While one does not, acquisition gets no heartbeat and systemd's watchdog is not signalled.
 """
 
+import logging
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Literal
+
+from daq_service.processes.children import exit_now
+from daq_service.processes.threads import vital_thread
+
+log = logging.getLogger(__name__)
 
 Part = Literal[
     "web server", "stop route", "signal handling", "alarm engine", "dispatcher", "status"
@@ -14,6 +21,7 @@ Part = Literal[
 
 PROVE_EVERY_S = 0.25
 PROOF_LIFE_S = 5.0
+RECOVERY_S = 2.0  # after a freeze of the whole process, every proof is late for a moment
 
 
 class Liveness:
@@ -36,6 +44,27 @@ class Liveness:
 
     def prove(self, part: Part, life_s: float = PROOF_LIFE_S) -> None:
         self._expires_monotonic[part] = time.monotonic() + life_s
+
+    @contextmanager
+    def exiting_if_hung(self, told_to_end: Callable[[], object]) -> Iterator[None]:
+        """An orderly end would wait for a hung part for ever, so the process then exits at once.
+
+        Acquisition sees that, stops the motor and closes its run.
+        """
+        over = threading.Event()
+
+        def watch() -> None:
+            while not over.wait(PROVE_EVERY_S):
+                hung = told_to_end() and self.fault() and not over.wait(RECOVERY_S)
+                if hung and (fault := self.fault()):
+                    log.error("%s; it ends without waiting", fault)
+                    exit_now(1)
+
+        vital_thread("exit", watch)
+        try:
+            yield
+        finally:
+            over.set()
 
     def fault(self) -> str | None:
         now = time.monotonic()

@@ -123,6 +123,16 @@ def test_a_hung_part_trips_the_rig_by_name_and_systemd_is_not_fed(daemon, parts)
     wait_for(lambda: b"WATCHDOG=1" in daemon.told_systemd(), "the watchdog")
 
 
+def test_sigterm_ends_a_service_with_a_part_that_stays_hung(daemon):
+    daemon.run_up()
+    (daemon.faults / "dispatcher").touch()
+    daemon.process.send_signal(signal.SIGTERM)
+    daemon.motor_stops()
+    assert daemon.process.wait(60) == 1
+    wait_for(lambda: "dispatcher hung" in daemon.log(), "the cause")
+    assert daemon.bench.brake_volts == 0
+
+
 def test_stop_gets_past_idle_and_slow_connections(daemon):
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     url = urlsplit(daemon.client.url)

@@ -16,6 +16,7 @@ PLACES = {
     ("daq_service.alarms.runner", "tick"): "alarm engine",
     ("daq_service.pipeline.pipeline", "status"): "status",
     ("daq_service.service.supervisor", "send"): "stop route",
+    ("daq_service.pipeline.dispatcher", "run"): "dispatcher",
 }
 _monotonic, _sleep = time.monotonic, time.sleep
 
