@@ -31,8 +31,8 @@ accuracy: .venv/development
 	$(BIN)/python -m benchmarks.diagnosis
 
 faults: .venv/development
-	$(BIN)/python -m benchmarks.faults $(ARGS)
-	$(BIN)/python -m benchmarks.motor_faults $(ARGS)
+	$(BIN)/python -m benchmarks.faults
+	$(BIN)/python -m benchmarks.motor_faults
 
 bench: .venv-bench/peers
 	.venv-bench/bin/python -m benchmarks $(ARGS)

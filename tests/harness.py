@@ -9,6 +9,12 @@ import time
 import pytest
 
 RIGWATCH = [sys.executable, "-m", "daq_service"]
+# Even with no dashboard, a scheduler would listen on port 8787 of every interface.
+DASK_PORTS = {
+    "host": "127.0.0.1",
+    "dashboard_address": "127.0.0.1:0",
+    "scheduler_kwargs": {"dashboard": False},
+}
 
 
 def missing(what):

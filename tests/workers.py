@@ -11,6 +11,7 @@ from xdist.scheduler import LoadFileScheduling
 
 REAL_TIME_WORKERS = 3
 NICENESS = 10  # below rigwatch's own scoring
+COMPUTING_TIMEOUT_S = 900  # at that priority, a test can wait for most of the suite
 # Nothing in these has a deadline. A file that is not listed counts as real time.
 COMPUTING = (
     "tests/system/test_real_input.py",
@@ -45,6 +46,12 @@ class Scheduling(LoadFileScheduling):
             super()._assign_work_unit(node)
         else:
             node.shutdown()
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.nodeid.startswith(COMPUTING):
+            item.add_marker(pytest.mark.timeout(COMPUTING_TIMEOUT_S))
 
 
 def pytest_xdist_make_scheduler(config, log):

@@ -9,7 +9,7 @@ from statistics import median
 import psutil
 import pytest
 
-from tests.harness import rigwatch, wait_for
+from tests.harness import DASK_PORTS, rigwatch, wait_for
 from tests.system.rigs import (
     RESULT,
     assert_gone,
@@ -93,9 +93,7 @@ def test_score_gives_the_same_rows_on_local_cores_and_on_a_cluster(demo):
         tuple(row[k] for k in RESULT.split(", ")) for row in map(json.loads, local.splitlines())
     }
     assert sorted(rows) == [row for row in estimates(data, run.name) if "severity" in row[1]]
-    with LocalCluster(
-        1, 2, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
-    ) as cluster:
+    with LocalCluster(1, 2, processes=False, protocol="tcp", **DASK_PORTS) as cluster:
         assert rigwatch(*arguments, "--cluster", cluster.scheduler_address).stdout == local
 
 

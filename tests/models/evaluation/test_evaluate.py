@@ -12,7 +12,7 @@ from daq_service.cli.main import build_app
 from daq_service.errors import InputError
 from daq_service.processes import pool
 from rigwatch_models.training import methods
-from tests.harness import rigwatch
+from tests.harness import DASK_PORTS, rigwatch
 
 TABLE = ("--label", "label")
 
@@ -211,7 +211,5 @@ def test_one_core_all_cores_and_a_cluster_give_the_same_figures(tmp_path, run):
     assert len(alone["folds"]) == 3
     assert 0.3 < alone["auc"] < 1  # not saturated, so a difference would show
     assert json.loads(rigwatch(*command).stdout) == alone
-    with LocalCluster(
-        n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None
-    ) as cluster:
+    with LocalCluster(n_workers=1, threads_per_worker=2, **DASK_PORTS) as cluster:
         assert run(*command, "--cluster", cluster.scheduler_address) == alone
