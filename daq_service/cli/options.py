@@ -55,13 +55,29 @@ def positive(value: float | None) -> float | None:
     return value
 
 
+def number(unit: str, description: str, check: Callable[..., float | None] = finite) -> Any:
+    """An option whose number is read as one in a rig file is."""
+
+    def parse(text: str) -> float:
+        from daq_service.settings.slips import unclear_number
+
+        if cause := unclear_number(f"_{unit.lower()}", text.strip()):
+            raise typer.BadParameter(cause)
+        try:
+            return float(text)
+        except ValueError:
+            raise typer.BadParameter(
+                f"{text!r} is not a number; write one like 1200 or 12.5, with no unit"
+            ) from None
+
+    return Option(parser=parse, metavar=unit, callback=check, help=description)
+
+
 Channels = Annotated[
     list[str] | None,
     Option(metavar="NAME", help="A channel to read; repeat it for several. * is a wildcard."),
 ]
-Rpm = Annotated[
-    float | None, Option(callback=positive, help="The shaft speed, if the file holds none.")
-]
+Rpm = Annotated[float | None, number("RPM", "The shaft speed, if the file holds none.", positive)]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 DataDir = Annotated[
     Path | None, Option("--data", metavar="DIR", help="The folder of runs and database.")
@@ -71,9 +87,7 @@ Cluster = Annotated[
 ]
 Specimen = Annotated[str | None, Option(help="The part under test.")]
 Label = Annotated[str | None, Option(help="Its known state, for training.")]
-Severity = Annotated[
-    float | None, Option(callback=finite, help="Its known severity, for training.")
-]
+Severity = Annotated[float | None, number("NUMBER", "Its known severity, for training.")]
 Yes = Annotated[bool, Option("--yes", help="Start a real motor without asking.")]
 
 
@@ -82,14 +96,12 @@ class Reader(OptionGroup):
     channel: Channels = None
     rate: Annotated[
         float | None,
-        Option(metavar="HZ", callback=positive, help="The sample rate, if the file states none."),
+        number("HZ", "The sample rate, if the file states none.", positive),
     ] = None
     unit: Annotated[str | None, Option(help="The unit after --scale, such as g, m/s^2 or A.")] = (
         None
     )
-    scale: Annotated[
-        float | None, Option(callback=finite, help="Multiply the samples by this.")
-    ] = None
+    scale: Annotated[float | None, number("NUMBER", "Multiply the samples by this.")] = None
 
 
 _RigFile = Annotated[Path | None, Option(metavar="RIG", help="Use its data folder and database.")]

@@ -11,6 +11,7 @@ from daq_service.settings.document import FaultAt, refuse_faults
 from daq_service.settings.ineffective import ineffective_keys, keys_for_absent_parts
 from daq_service.settings.rig import Rig
 from daq_service.settings.slips import slips
+from daq_service.settings.unlikely import unlikely_values
 from daq_service.settings.yaml_tree import read_tree
 from rigwatch_drivers.block import SourceInfo
 from rigwatch_models.bundles.unused_keys import unused_keys
@@ -32,7 +33,7 @@ def checked_planner(rig: Rig, warn: Callable[[str], None] = log.warning) -> RigP
         if infos and len(infos) == len(rig.sources):
             tasks = [task for info in infos for task in planner.expected_tasks(info)]
             refuse_faults(rig.path, list(rule_faults(rig.alarms, tasks, planner.bundles)))
-    for remark in keys_for_absent_parts(rig):
+    for remark in (*keys_for_absent_parts(rig), *unlikely_values(rig)):
         warn(remark)
     return planner
 

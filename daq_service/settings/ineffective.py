@@ -13,6 +13,7 @@ from rigwatch_drivers.channel_types import CHANNEL_TYPES
 from rigwatch_drivers.devices import BrakeSettings, ManualLoadSettings
 
 _LIMITS_WITHOUT_DRIVE = ("max_load_percent",)
+SHORTEST_COAST_S = 0.1
 
 
 def written_keys(section: BaseModel) -> list[str]:
@@ -49,10 +50,11 @@ def _limits(rig: Rig) -> Iterator[FaultAt]:
     limits = rig.limits
     if rig.drive is None:
         return
-    if limits.coast_down_s == 0:
+    if limits.coast_down_s < SHORTEST_COAST_S:
         yield FaultAt(
             ("limits", "coast_down_s"),
-            "with 0, a coasting shaft would count as stopped at once; "
+            f"no free shaft stops in under {SHORTEST_COAST_S:g} s, and a coasting one would count "
+            "as stopped at once; "
             "give the seconds that the unbraked shaft runs on from full speed",
         )
     top_rpm = min(rig.drive.max_speed_rpm, limits.max_speed_rpm or rig.drive.max_speed_rpm)

@@ -35,10 +35,32 @@ def slips(node: Node, keys: Keys = (), key: str = "") -> Iterator[FaultAt]:
             "between double quotes stands for; use single quotes, or write / for each backslash",
         )
     elif _may_be_thousands(key, node.content):
-        whole, small = node.content.replace(".", ""), float(node.content)
+        yield FaultAt(keys, _two_meanings(node.content))
+    elif not node.content and _protects(keys):
         yield FaultAt(
-            keys, f"{node.content} may mean {whole} or {small:g}; write the one that you mean"
+            keys,
+            "has no value, which would switch it off; give a number, or write null if you mean "
+            "none. A # starts a comment",
         )
+
+
+def unclear_number(key: str, text: str) -> str | None:
+    """Why a number that was typed for this key is refused, if its point or comma is the cause."""
+    if _may_be_thousands(key, text) or re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", text):
+        return _two_meanings(text)
+    if re.fullmatch(r"[-+]?[0-9]*,[0-9]+", text):
+        return f"{text} has a comma; write {text.replace(',', '.')}, with a decimal point"
+    return None
+
+
+def _two_meanings(text: str) -> str:
+    whole, small = re.sub("[.,]", "", text), float(text.replace(",", "."))
+    return f"{text} may mean {whole} or {small:g}; write the one that you mean"
+
+
+def _protects(keys: Keys) -> bool:
+    is_threshold = keys[:2] == ("alarms", "rules") and keys[3:] in (("warning",), ("alarm",))
+    return is_threshold or keys[:1] == ("limits",)
 
 
 def _may_be_thousands(key: str, text: str) -> bool:

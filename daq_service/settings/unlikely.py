@@ -1,0 +1,31 @@
+"""Values that can be right, but more often are in the wrong unit. The user is warned of them."""
+
+from collections.abc import Iterator
+
+from daq_service.settings.rig import Rig
+
+SHOCK_SENSOR_MV_PER_G = 1.0  # in V/g, the usual sensors have this number or a lower one
+LONG_WAIT_S = 1800.0
+
+
+def unlikely_values(rig: Rig) -> Iterator[str]:
+    for source in rig.sources.values():
+        for name, channel in source.channels.items():
+            if (given := channel.sensitivity_mv_per_g) and given <= SHOCK_SENSOR_MV_PER_G:
+                yield (
+                    f"with sensitivity_mv_per_g: {given:g}, the range of {name} is "
+                    f"{channel.expected_range_v * channel.scale:,.0f} g, as for a shock sensor. "
+                    f"Did you mean {given:g} V/g? Then write {1000 * given:g}"
+                )
+    for name, rule in rig.alarms.rules.items():
+        if not (rule.enabled and "stop" in rule.actions):
+            continue
+        for key, seconds, effect in (
+            ("on_delay_s", rule.on_delay_s, "stops the rig only after its alarm has lasted"),
+            ("blind_s", rule.blind_s, "may judge nothing while the test runs on for"),
+        ):
+            if seconds >= LONG_WAIT_S:
+                yield (
+                    f"with {key}: {seconds:g}, rule {name} {effect} {seconds / 3600:,.1f} hours; "
+                    "check that the value is in seconds"
+                )
