@@ -10,7 +10,7 @@ from rich.console import Group
 from rich.text import Text
 
 from daq_service.cli.output import cell, console, printable, say, table
-from daq_service.cli.status_text import CANNOT_TELL, headline
+from daq_service.cli.status_text import CANNOT_TELL, NOT_ASSESSED, as_of_now, headline
 from daq_service.processes.streams import QueuedStream
 from daq_service.scoring.results import Row
 from daq_service.service.service import Service
@@ -19,6 +19,13 @@ from rigwatch_models.names import split_channels
 
 LOG_EVERY_S = 2.0
 COLUMNS = ("channel", "RMS", "status", "label", "severity", "anomaly", "finding")
+
+
+def _judges(row: Row) -> bool:
+    """Indicators alone, such as the RMS, do not tell healthy from damaged."""
+    traits = TRAITS[row.kind]
+    looks = traits.trained or traits.judges_parts or bool(row.result.findings)
+    return looks and row.result.status == "ok"
 
 
 def channel_rows(service: Service) -> list[tuple[object, ...]]:
@@ -30,7 +37,14 @@ def channel_rows(service: Service) -> list[tuple[object, ...]]:
         key=lambda r: (not TRAITS[r.kind].trained, places.get(r.channel, len(places))),
     ):
         by_channel[row.channel].append(row)
-    late = {name for channel, _ in service.status().late for name in split_channels(channel)}
+    now = service.status()
+    late = {name for channel, _ in now.late for name in split_channels(channel)}
+    judged = {
+        name
+        for channel, rows in by_channel.items()
+        if any(map(_judges, rows))
+        for name in split_channels(channel)
+    }
     lines: list[tuple[object, ...]] = []
     for channel, rows in by_channel.items():
         results = [row.result for row in rows]
@@ -39,7 +53,8 @@ def channel_rows(service: Service) -> list[tuple[object, ...]]:
         ]
         levels = [(k, v) for r in results for k, v in r.indicators.items() if k.startswith("rms")]
         unit = levels[0][0].removeprefix("rms").lstrip("_").replace("a", "A") if levels else ""
-        status = next((r.status for r in models if r.status != "ok"), "ok")
+        usual = NOT_ASSESSED if judged.isdisjoint(split_channels(channel)) else "ok"
+        status = next((as_of_now(r.status, now) for r in models if r.status != "ok"), usual)
         lines.append(
             (
                 channel,

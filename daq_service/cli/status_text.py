@@ -14,8 +14,16 @@ if TYPE_CHECKING:
     from daq_service.service.status import ServiceStatus
 
 CANNOT_TELL = "Cannot tell"
+NOT_ASSESSED = "Not assessed"
 STALE_S = 10.0
 NOTABLE_BACKLOG_S = 2.0
+
+
+def as_of_now(result_status: str, status: "ServiceStatus") -> str:
+    """A window from before a start says `stopped` until the next one has been scored."""
+    control = status.control
+    turns = control and control.drive and control.drive.speed_rpm and not control.at_rest
+    return "settling" if turns and result_status == "stopped" else result_status
 
 
 def headline(status: "ServiceStatus") -> str:
@@ -111,7 +119,7 @@ def _results(rows: list["Row"], status: "ServiceStatus") -> Iterator[tuple[str, 
         parts = [f"{found.fault} fault at {found.part}" for found in result.findings]
         if row.kind == "bundle":
             values = {key: getattr(result, key) for key in ("label", "severity", "anomaly_score")}
-            parts = [result.status]
+            parts = [as_of_now(result.status, status)]
             parts += [f"{key} {cell(value)}" for key, value in values.items() if value is not None]
         if parts and (age_s := (status.time_ns - row.time_ns) / 1e9) > STALE_S:
             parts.append(f"{age_s:.0f} s OLD")

@@ -1,13 +1,35 @@
 from types import SimpleNamespace
 
 from daq_service.cli.live_table import channel_rows
-from tests.rows import indicators
+from daq_service.control.messages import ControlStatus
+from rigwatch_drivers.protocols import DriveReading
+from tests.rows import diagnosis, indicators, row
+
+
+def statuses(rows, late=(), control=None):
+    service = SimpleNamespace(
+        rig=SimpleNamespace(channel_kinds=dict.fromkeys("zuv")),
+        latest=lambda: rows,
+        status=lambda: SimpleNamespace(late=late, control=control),
+    )
+    return [line[2] for line in channel_rows(service)]
 
 
 def test_a_channel_is_not_ok_while_one_of_its_monitors_is_late():
-    service = SimpleNamespace(
-        rig=SimpleNamespace(channel_kinds=dict.fromkeys("zuv")),
-        latest=lambda: [indicators(0, 1.0, channel=name) for name in "zuv"],
-        status=lambda: SimpleNamespace(late=[("u+v+w", "diagnostics@1")]),
-    )
-    assert [line[2] for line in channel_rows(service)] == ["ok", "Cannot tell", "Cannot tell"]
+    rows = [diagnosis(0), *(indicators(0, 1.0, channel=name) for name in "zuv")]
+    assert statuses(rows, [("u+v+w", "diagnostics@1")]) == ["ok", "Cannot tell", "Cannot tell"]
+
+
+def test_a_channel_is_ok_only_if_something_judges_it():
+    levels = [indicators(1, 1.0, channel=name) for name in "zu"]
+    assert statuses(levels) == ["Not assessed", "Not assessed"]
+    assert statuses([*levels, row(0)]) == ["ok", "Not assessed"]
+    assert statuses([*levels, diagnosis(0, channel="u+v+w")]) == ["Not assessed", "ok", "ok"]
+    assert statuses([*levels, diagnosis(0, status="stopped")]) == ["Not assessed", "Not assessed"]
+
+
+def test_a_channel_is_not_stopped_while_the_drive_reports_motion():
+    for speed_rpm, shown in ((0, "stopped"), (895, "settling")):
+        drive = DriveReading(0, speed_rpm, enabled=True, bus_control=True, tripped=False)
+        control = ControlStatus("manual", drive=drive)
+        assert statuses([row(0, status="stopped")], control=control) == [shown]

@@ -1,8 +1,11 @@
 """The page moves the motor only as the person meant, and Stop is always within reach."""
 
+from dataclasses import replace
+
 import pytest
 from playwright.sync_api import expect
 
+from daq_service.client.connection import Client
 from tests.harness import rigwatch
 from tests.web.browser import chromium, watched_page
 from tests.web.system import STEADY
@@ -83,7 +86,12 @@ def test_typed_numbers_are_applied_as_meant_and_only_once(page, system):
     page.get_by_text("Correct labels").click()
     press(page, "Save")
     told(page, "warning", "Nothing was changed")
-    page.locator(".run").get_by_label("Severity", exact=True).press_sequentially("0,5")
+    severity = page.locator(".run").get_by_label("Severity", exact=True)
+    severity.fill("-3")
+    press(page, "Save")
+    told(page, "alarm", "-3 is too low")
+    severity.clear()
+    severity.press_sequentially("0,5")
     press(page, "Save")
     expect(page.locator("#toast")).to_have_attribute("data-tone", "good")
     system.wait_until(lambda _: system.client.run(run_id)["severity"] == 0.5)
@@ -119,12 +127,49 @@ def test_an_interrupted_test_is_offered_before_a_new_start(page, system):
         'Interrupted: the test "steady" of specimen P7'
     )
     page.locator("#start-form [name=schedule]").select_option("steady.yaml")
-    page.locator("#start-form [name=severity]").press_sequentially("0,5")
+    severity = page.locator("#start-form [name=severity]")
+    severity.fill("-3")
+    press(page, "Start…")
+    told(page, "alarm", "-3 is too low")
+    severity.clear()
+    severity.press_sequentially("0,5")
     press(page, "Start…")
     expect(page.locator("#confirm")).to_contain_text('discards the place in the test "steady"')
     expect(page.locator("#confirm")).to_contain_text("Severity: 0.5")
     press(page, "Cancel")
     assert 'discards the place in the test "steady"' in rigwatch("start", schedule).stderr
+
+
+def test_a_double_click_does_not_press_the_button_that_appears_under_it(browser, stub):
+    stub.control = replace(stub.control, state="tripped", cause="too hot", resumes="a test")
+    page, _ = watched_page(browser)
+    page.goto(Client().dashboard_link())
+    expect(page.locator("#lock")).to_have_text("Lock")
+
+    def click(count):
+        page.mouse.down(click_count=count)
+        page.mouse.up(click_count=count)
+
+    button = page.locator("#attention-action")
+    button.hover()
+    click(1)
+    told(page, "good", "Done.")
+    stub.control = replace(stub.control, state="idle")
+    expect(button).to_have_text("Resume…")
+    button.hover()
+    click(2)
+    assert page.locator("#confirm").is_hidden()
+
+    click(1)
+    page.locator("#confirm .primary").hover()
+    click(2)
+    assert page.locator("#confirm").is_visible()
+    page.locator("#stop").hover()
+    click(2)
+    expect(page.locator("#confirm")).to_be_hidden()
+    told(page, "good", "Done.")
+    assert [command.action for command in stub.commands] == ["reset", "stop"]
+    page.context.close()
 
 
 def test_stop_is_reached_by_keyboard(page, system):

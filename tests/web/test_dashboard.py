@@ -4,11 +4,13 @@ import csv
 import re
 import signal
 import time
+from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect
 
 from daq_service.client.connection import Client
+from rigwatch_drivers.protocols import DriveReading
 from tests.harness import wait_for
 from tests.rows import OUTER, START_NS, diagnosis, indicators
 from tests.web.browser import TABLET, chromium, watched_page
@@ -213,7 +215,11 @@ def test_a_locked_tablet_watches_and_notices_a_frozen_service(browser, system):
     press(page, "Lock")
     press(page, "■ Stop")
     in_state(page, "Paused")
-    expect(page.locator("#toast[data-tone=good]")).to_contain_text("keeps its place")
+    expect(page.locator("#toast[data-tone=good]")).to_contain_text(
+        "The test keeps its place. Unlock the controls to resume it or to end it."
+    )
+    for part in ("#attention", "#test"):
+        expect(page.locator(part)).to_contain_text("a Stop from someone who may only watch.")
     page.goto(system.client.dashboard_link())
     expect(page.locator("#lock")).to_have_text("Lock")
     press(page, "■ Stop")
@@ -252,6 +258,20 @@ def test_the_machine_is_called_healthy_only_on_fresh_evidence(browser, serve):
         (rows(findings=[OUTER]), "Signs of damage gearbox_z: input bearing: outer race fault"),
     ):
         expect(page.locator("#verdict")).to_contain_text(verdict)
+
+    badge = page.locator("#channels .badge")
+    for stub.rows, text, tone in (
+        (rows(), "Not assessed", "neutral"),
+        (rows(findings=[]), "OK", "good"),
+        (rows(status="stopped"), "Stopped", "neutral"),
+    ):
+        expect(badge).to_have_text(text)
+        expect(badge).to_have_attribute("data-tone", tone)
+    drive = DriveReading(0, 895.0, enabled=True, bus_control=True, tripped=False)
+    stub.control = replace(stub.control, state="manual", drive=drive, at_rest=False)
+    expect(badge).to_have_text("Settling")
+    expect(page.locator("#verdict")).to_contain_text("are settling")
+
     stub.control = None
     expect(page.locator("#banner")).to_contain_text("ACQUISITION IS NOT REPORTING")
     expect(page.locator("#verdict .big")).to_have_text("Unknown")

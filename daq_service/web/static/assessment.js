@@ -17,6 +17,7 @@ const STATUSES = {
   ok: ["good", "OK"],
   waiting: ["neutral", "Waiting"],
 };
+const NOT_ASSESSED = ["neutral", "Not assessed"];
 const ORDER = Object.keys(STATUSES);
 const FAULTS = { inner: "inner race", outer: "outer race", rotor: "rotor bar" };
 
@@ -64,6 +65,8 @@ function assessChannel(name, all, { status, rig }) {
   );
   const late = status.late.some(([channel]) => channelNames(channel).includes(name));
   if (late) states.push("stale");
+  const showsHealth = rows.some((row) => canShowHealth(row, rig.models));
+  if (!showsHealth && rows.some((row) => row.result.status === "settling")) states.push("settling");
   const state = ORDER.find((each) => states.includes(each)) ?? "waiting";
   const signs = [...new Set(rows.flatMap((row) => signsOf(row, rig.models)))];
   const levels = activeAlarms(status.alarms)
@@ -74,7 +77,9 @@ function assessChannel(name, all, { status, rig }) {
     ? [level, capital(level)]
     : signs.length
       ? ["warning", "Suspect"]
-      : STATUSES.ok;
+      : showsHealth
+        ? STATUSES.ok
+        : NOT_ASSESSED;
   const [tone, text] =
     state === "ok" || (level && ["settling", "stale"].includes(state))
       ? judgement
@@ -100,14 +105,22 @@ function assessChannel(name, all, { status, rig }) {
         ? "no recent result"
         : rows.find((row) => row.result.status === state)?.result.detail,
     rms: rms ? quantity(indicators[rms], nameAndUnit(rms)[1]) : "–",
-    judged: state === "ok" && rows.some((row) => canShowHealth(row, rig.models)),
+    judged: state === "ok" && showsHealth,
     labels: rows.filter((row) => row.result.label).map((row) => `class ${row.result.label}`),
   };
 }
 
+/** A window from before a start says "stopped" until the next one has been scored. */
+function asOfNow(row, control) {
+  const turns = control?.drive?.speed_rpm && !control.at_rest;
+  return turns && row.result.status === "stopped"
+    ? { ...row, result: { ...row.result, status: "settling" } }
+    : row;
+}
+
 export function assessChannels(now) {
   const rows = new Map(Object.keys(now.rig.channels).map((name) => [name, []]));
-  for (const row of now.rows)
+  for (const row of now.rows.map((each) => asOfNow(each, now.status.control)))
     for (const name of channelNames(row.channel)) rows.get(name)?.push(row);
   return Array.from(rows, ([name, own]) => assessChannel(name, own, now));
 }

@@ -66,7 +66,8 @@ export async function stop() {
       if (error instanceof Locked) return postWithoutToken("api/stop", STOP_PATIENCE_MS);
       throw error;
     });
-    notify(reply.text);
+    // The service's advice names the API's commands and its token.
+    notify(reply.text.replace(/: `resume`.*/, ". Unlock the controls to resume it or to end it."));
   } catch (error) {
     const locked = error instanceof Locked;
     if (locked) askForToken("The stop is sent as soon as you unlock.", stop);

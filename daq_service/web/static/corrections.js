@@ -5,7 +5,7 @@ import { send } from "./commands.js";
 import { confirm, notify, onSubmit, report } from "./dialogs.js";
 import { el, table } from "./dom.js";
 import { moment } from "./format.js";
-import { numberOf } from "./numbers.js";
+import { severityOf } from "./numbers.js";
 
 const pathOf = (run, action) => `runs/${encodeURIComponent(run.run_id)}/${action}`;
 
@@ -88,7 +88,7 @@ export function correctionForm(run, onEdit) {
     const text = (key) => [key, changed(form[key], (field) => field.value.trim())];
     const edits = {
       ...Object.fromEntries(["specimen", "label", "note"].map(text)),
-      severity: changed(form.severity, numberOf),
+      severity: changed(form.severity, severityOf),
       exclude: form.exclude.checked === target().excluded ? null : form.exclude.checked,
     };
     if (Object.values(edits).every((value) => value === null))

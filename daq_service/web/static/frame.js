@@ -23,6 +23,13 @@ export const controlOf = ({ link, status }) =>
   link === "up" && status.healthy ? status.control : null;
 export const stateOf = (control) => STATES[control?.state] ?? ["alarm", "State unknown"];
 
+/** Why the rig is in its state. For a pause, these are the words that follow "Paused". */
+export function causeOf({ state, cause }) {
+  if (state !== "paused") return cause;
+  const words = cause.replace("a stop without the token", "a Stop from someone who may only watch");
+  return words.replace(/\.?$/, ".");
+}
+
 function outage({ link, status, heardMs }) {
   if (link === "locked") return "Locked: this service shows nothing without its token.";
   if (link === "up") {
@@ -39,7 +46,7 @@ function showAttention(control) {
   const calls = {
     tripped: ["Tripped:", "Reset trip", reset],
     prompt: ["Waiting for you:", "Done, go on…", resume],
-    paused: ["Paused.", "Resume…", resume],
+    paused: ["Paused", "Resume…", resume],
     idle: control?.resumes && ["Interrupted:", "Resume…", resume],
   };
   const call = calls[control?.state];
@@ -47,7 +54,7 @@ function showAttention(control) {
   if (!call) return;
   $("#attention").dataset.tone = control.state === "tripped" ? "alarm" : "warning";
   setText($("#attention-title"), call[0]);
-  setText($("#attention-text"), control.state === "idle" ? control.resumes : control.cause);
+  setText($("#attention-text"), control.state === "idle" ? control.resumes : causeOf(control));
   setText($("#attention-action"), call[1]);
   $("#attention-action").onclick = call[2];
 }

@@ -1,6 +1,7 @@
 // Signs in, and shows the view that the address names.
 
 import "./theme.js";
+import "./clicks.js";
 import "./frame.js";
 import "./tiles.js";
 import { hasToken, useCode } from "./api.js";

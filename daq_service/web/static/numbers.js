@@ -20,6 +20,9 @@ export function numberOf(field, least = -Infinity, most = Infinity) {
     const decimal = rest.endsWith("0") ? value : `${value}0`;
     refuse(`"${text}" could mean ${whole}${rest} or ${value}. Write ${whole}${rest} or ${decimal}.`);
   }
+  if (value < least && most === Infinity) refuse(`${value} is too low. Enter ${least} or more.`);
   if (value < least || value > most) refuse(`${value} is outside ${least} to ${most}.`);
   return value;
 }
+
+export const severityOf = (field) => numberOf(field, 0);

@@ -8,7 +8,7 @@ import { $, setChoices, setText, textOf } from "./dom.js";
 import { listen, now } from "./feed.js";
 import { bytes, capital, duration, plural, timeUnit } from "./format.js";
 import { controlOf } from "./frame.js";
-import { numberOf } from "./numbers.js";
+import { severityOf } from "./numbers.js";
 
 const [form, summary] = [$("#start-form"), $("#preview-summary")];
 const speedChart = new Chart($("#preview-speed"), { fill: true });
@@ -87,7 +87,7 @@ onSubmit(form, async () => {
   const labels = {
     specimen: textOf(form.specimen),
     label: textOf(form.label),
-    severity: numberOf(form.severity),
+    severity: severityOf(form.severity),
   };
   const named = Object.entries(labels).map(
     ([key, value]) => `${capital(key)}: ${value ?? preview.schedule[key] ?? "none given"}`,

@@ -4,7 +4,7 @@ import { assessChannels, verdictOf } from "./assessment.js";
 import { $, el, rebuild, setText } from "./dom.js";
 import { listen } from "./feed.js";
 import { duration } from "./format.js";
-import { controlOf, stateOf } from "./frame.js";
+import { causeOf, controlOf, stateOf } from "./frame.js";
 import { remember, spanOf } from "./recent.js";
 import { sparkline } from "./sparkline.js";
 
@@ -25,6 +25,7 @@ function fill(tile, tone, big, small, detail) {
 function showTest(control) {
   const [tile, progress] = [$("#test"), control?.progress];
   const [tone, state] = stateOf(control);
+  const paused = control?.state === "paused";
   $("progress", tile).hidden = !progress;
   setText(
     $("h2", tile),
@@ -33,14 +34,15 @@ function showTest(control) {
   if (progress) {
     const { step, steps, phase, elapsed_s, remaining_s } = progress;
     $("progress", tile).value = elapsed_s / (elapsed_s + remaining_s || 1);
-    const doing = control.cause || (PHASES[phase] ?? phase);
+    const doing = paused ? `paused ${causeOf(control)}` : control.cause || (PHASES[phase] ?? phase);
     fill(tile, tone, state, `${duration(remaining_s)} left`, `Step ${step} of ${steps}, ${doing}`);
   } else {
     const last = control?.outcome
       ? `The last test ${control.outcome === "stopped" ? "was stopped" : control.outcome}`
       : "";
     const usual = { idle: last || "No test is running", manual: "Speed and load are set by hand" };
-    fill(tile, tone, state, "", control?.cause || (usual[control?.state] ?? ""));
+    const cause = paused ? `Paused ${causeOf(control)}` : control?.cause;
+    fill(tile, tone, state, "", cause || (usual[control?.state] ?? ""));
   }
 }
 
