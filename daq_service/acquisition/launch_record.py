@@ -17,13 +17,11 @@ from typing import Any
 import psutil
 from pydantic import TypeAdapter
 
-from daq_service.client.discovery import own_services_folder, services_folders
+from daq_service.client.discovery import LAUNCH_SUFFIX, own_services_folder, services_folders
 from daq_service.processes.atomic_files import replacing
 from daq_service.settings.rig import Rig
 
 log = logging.getLogger(__name__)
-
-SUFFIX = ".outputs"
 
 
 def outputs_only(rig: Rig) -> Rig:
@@ -48,6 +46,7 @@ class LaunchRecord:
     acquisition_pid: int
     launched_s: float  # UTC
     ended: bool = False  # in an orderly way, or another launch has taken over its outputs
+    made_safe: bool = False  # by a direct stop, after the service had died
 
     def rig(self) -> Rig:
         return Rig.from_document(self.document, self.rig_path)
@@ -100,14 +99,24 @@ def record_end(record: LaunchRecord) -> None:
         _write(own_services_folder(), replace(record, ended=True))
 
 
+def record_safe(records: list[LaunchRecord]) -> None:
+    for folder in services_folders():
+        for _, record in _read(folder):
+            if record in records and not record.ended:
+                with suppress(OSError):
+                    _write(folder, replace(record, made_safe=True))
+
+
 def _read(folder: Path) -> Iterator[tuple[Path, LaunchRecord]]:
     with suppress(OSError):
-        for path in sorted(folder.glob(f"*{SUFFIX}")):
+        for path in sorted(folder.glob(f"*{LAUNCH_SUFFIX}")):
             with suppress(OSError, ValueError):
                 yield path, _RECORDS.validate_json(path.read_bytes())
 
 
 def _write(folder: Path, record: LaunchRecord) -> None:
     key = hashlib.sha256(b"\0".join(map(bytes, (record.rig_target, record.data_dir))))
-    with replacing(folder / f"{key.hexdigest()[:16]}{SUFFIX}", sync=True, mode=0o640) as file:
+    with replacing(
+        folder / f"{key.hexdigest()[:16]}{LAUNCH_SUFFIX}", sync=True, mode=0o640
+    ) as file:
         file.write(_RECORDS.dump_json(record))

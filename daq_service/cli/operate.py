@@ -11,6 +11,7 @@ import typer
 from daq_service.cli import options
 from daq_service.cli.options import DataDir, Label, Severity, Specimen, Yes, positive
 from daq_service.cli.output import progress, say
+from daq_service.client.stop_marks import LaterStops
 from daq_service.errors import InputError, OperationError
 from daq_service.operations.locating import RunLocator
 
@@ -63,9 +64,10 @@ def demo(
     port: Port = 0,
 ) -> None:
     """Run a short test on a simulated gearbox whose tooth fault grows."""
+    stops = LaterStops(since_launch=True)  # before the slow imports
     from daq_service.operations import running
 
-    if result := running.demo(data, stay=stay, interface=_terminal(port)):
+    if result := running.demo(data, stay=stay, interface=_terminal(port), stops=stops):
         _print_result(result)
 
 
@@ -102,11 +104,14 @@ def run(
     port: Port = None,
 ) -> None:
     """Run one schedule in the foreground. Exits 0 only if it was completed."""
+    stops = LaterStops(since_launch=True)  # before the slow imports
     from daq_service.operations.running import run_schedule
 
     given = rig_file, schedule, data, specimen, label, severity
     terminal = _terminal(port, any_port=True)
-    result = run_schedule(*given, confirmed=yes, reset=reset, resume=resume, interface=terminal)
+    result = run_schedule(
+        *given, confirmed=yes, reset=reset, resume=resume, interface=terminal, stops=stops
+    )
     _print_result(result)
 
 

@@ -13,6 +13,7 @@ from urllib.parse import quote, urlencode, urlsplit
 from daq_service.client.discovery import (
     STAMP_HEADER,
     STOP_PATH,
+    STOPPING_PATHS,
     TOKEN_NAME,
     Announcement,
     NoServiceError,
@@ -41,8 +42,9 @@ class Client:
     value raises InputError.
 
     In a `with` block it holds a lease: motion that it began stops when the block is left, or the
-    script dies or freezes. There, `start` and `set` are also refused if someone else has commanded
-    the rig since this client last looked. `seen` states that look: the `situation` of a status.
+    script dies or freezes. After a trip, or a stop or pause by anyone else, the block can no longer
+    move the motor. There, `start` and `set` are also refused if someone else has commanded the rig
+    since this client last looked. `seen` states that look: the `situation` of a status.
     """
 
     def __init__(
@@ -138,7 +140,7 @@ class Client:
         )
 
     def pause(self) -> str:
-        return self._command("pause")
+        return self._text_of(self.post(self._as_own("/api/pause"), {}))
 
     def resume(self, *, confirmed: bool = False, seen: str | None = None) -> str:
         """Go on after a pause or an interruption, or answer a prompt.
@@ -152,7 +154,7 @@ class Client:
 
         With `keep_place`, or if the token cannot be read, the test is paused and not ended.
         """
-        path = f"{STOP_PATH}?keep_place=true" if keep_place else STOP_PATH
+        path = self._as_own(STOP_PATH, keep_place="true" if keep_place else None)
         timeout_s = min(self.timeout_s, STOP_TIMEOUT_S)
         return self._text_of(self._exchange("POST", path, {}, timeout_s))
 
@@ -172,11 +174,14 @@ class Client:
 
     def get(self, path: str, **query: Any) -> Any:
         """Any JSON route of /openapi.json."""
-        given = urlencode({name: value for name, value in query.items() if value is not None})
-        return self._exchange("GET", f"{path}?{given}" if given else path, None, self.timeout_s)
+        return self._exchange("GET", _with_query(path, **query), None, self.timeout_s)
 
     def post(self, path: str, body: dict[str, Any]) -> Any:
         return self._exchange("POST", path, body, self.timeout_s)
+
+    def _as_own(self, path: str, **query: Any) -> str:
+        """A stop or pause that names our lease does not revoke it."""
+        return _with_query(path, **query, lease=self._lease.name if self._lease else None)
 
     def _command(self, action: str, **body: Any) -> str:
         return self._text_of(self.post(f"/api/{action}", body))
@@ -209,7 +214,7 @@ class Client:
             # Never reconnect: the token may be sent only on the connection that gave the proof.
             connection.auto_open = 0
             headers = {STAMP_HEADER: hello["stamp"], "Content-Type": "application/json"}
-            if path.partition("?")[0] == STOP_PATH:
+            if path.partition("?")[0] in STOPPING_PATHS:
                 if secret := self._secret_for_stop(challenge, hello):
                     headers["Authorization"] = f"Bearer {secret}"
             elif method != "GET" or hello["private"]:
@@ -296,6 +301,11 @@ class Client:
                 f"{self._token_file}: {error.strerror}; only the service's user and group may "
                 "command the rig, so join that group (`sudo usermod -aG rigwatch $USER`)"
             ) from None
+
+
+def _with_query(path: str, **query: Any) -> str:
+    given = urlencode({name: value for name, value in query.items() if value is not None})
+    return f"{path}?{given}" if given else path
 
 
 def _check_url(url: str) -> None:

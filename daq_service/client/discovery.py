@@ -21,8 +21,11 @@ from daq_service.processes.atomic_files import replacing
 SYSTEM_FOLDER = Path("/run/rigwatch")  # the systemd unit's RuntimeDirectory
 TOKEN_NAME = "token"  # in the data folder
 SERVICE_FILE = "service.json"  # in the data folder, where other users can read it too
+LAUNCH_SUFFIX = ".outputs"  # of the records that acquisition/launch_record.py writes
 STAMP_HEADER = "Rigwatch-Stamp"
 STOP_PATH = "/api/stop"
+STANDSTILL_PATH = "/api/standstill"
+STOPPING_PATHS = (STOP_PATH, STANDSTILL_PATH)  # open to whoever may stop
 
 
 class NoServiceError(OperationError):
@@ -60,6 +63,8 @@ class Announcement(NamedTuple):
 
     def is_running(self) -> bool:
         """True for a frozen service too: the kernel still accepts its connections."""
+        if not self.url:
+            return False
         if sys.platform != "win32":
             try:
                 os.kill(self.pid, 0)
@@ -135,6 +140,24 @@ def announced_services(data: str | Path | None = None) -> list[Announcement]:
         # An upgrade does not restart a service, and version 0.1.0 announces itself in .service.
         found += [_read(Path(data), SERVICE_FILE), _read(Path(data, ".service"))]
     return list({(s.pid, s.url): s for files in found for s in files.values()}.values())
+
+
+def launched_services() -> dict[Announcement, bool]:
+    """Each launch on record, with no address, and whether it may have left a real output on.
+
+    An announcement cannot show that: the next service to start removes those of dead ones.
+    """
+    found = {}
+    for folder in services_folders():
+        with suppress(OSError):
+            for path in sorted(folder.glob(f"*{LAUNCH_SUFFIX}")):
+                with suppress(OSError, ValueError, TypeError, KeyError):
+                    record = json.loads(path.read_bytes())
+                    places = record["rig_target"], record["data_dir"]
+                    name = record["document"].get("name", Path(places[0]).stem)
+                    safe = record["ended"] or record.get("made_safe") or not record["outputs"]
+                    found[Announcement(name, "", 0, *places)] = not safe
+    return found
 
 
 def find_service(

@@ -16,19 +16,21 @@ class LeaseKeeper:
 
     def __init__(self, post: Callable[[dict[str, Any]], object]) -> None:
         self._post = post
-        self._name = os.urandom(16).hex()
+        self.name = os.urandom(16).hex()
         self._released = threading.Event()
         self._thread = threading.Thread(target=self._renew, name="rigwatch lease", daemon=True)
+        self._known = False
+        self._send(release=False)  # from here on, another's stop revokes the lease
 
     def take(self) -> str:
         """The lease's name. Renewing begins here, so a script that only reads needs no token."""
         if self._thread.ident is None:
             self._thread.start()
-        return self._name
+        return self.name
 
     def release(self) -> None:
         self._released.set()
-        if self._thread.ident is not None:
+        if self._known or self._thread.ident is not None:
             self._send(release=True)
 
     def _renew(self) -> None:
@@ -37,4 +39,5 @@ class LeaseKeeper:
 
     def _send(self, *, release: bool) -> None:
         with suppress(OperationError):
-            self._post({"lease": self._name, "release": release})
+            self._post({"lease": self.name, "release": release, "known": self._known})
+            self._known = True

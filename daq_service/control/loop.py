@@ -235,7 +235,7 @@ class Controller:
         if not sequencer.ends_motion(command):
             if late := self._too_late(sent_s):
                 return late
-            if refusal := sequencer.refusal(command):
+            if refusal := self._lease.refusal(command) or sequencer.refusal(command):
                 return Reply(False, refusal)
             if obstacle := self._obstacle(command):
                 return Reply(False, f"Cannot {command.action}: {obstacle.rstrip('.')}.")

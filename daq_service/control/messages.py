@@ -40,6 +40,10 @@ class SetPoint(Sent):
     load_percent: float | None = None
     action: Literal["set"] = "set"
 
+    @property
+    def halts(self) -> bool:
+        return self.speed_rpm == 0 and not self.load_percent
+
 
 @dataclass(frozen=True, slots=True)
 class Order(Sent):
@@ -53,6 +57,7 @@ class Order(Sent):
 class LeaseOrder:
     action: Literal["renew", "release"]
     lease: str
+    known: bool = False  # the service has answered this lease before
 
 
 @dataclass(frozen=True, slots=True)

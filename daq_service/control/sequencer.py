@@ -120,9 +120,7 @@ class Sequencer:
             state = "at a prompt" if self.state == "prompt" else self.state
             return f"Cannot {command.action}: the rig is {state}{why}; {REMEDY_IN[self.state]}."
         # A sender who is out of date may still bring the shaft to rest.
-        halts = (
-            isinstance(command, SetPoint) and command.speed_rpm == 0 and not command.load_percent
-        )
+        halts = isinstance(command, SetPoint) and command.halts
         if command.seen not in (None, self.situation) and not halts:
             return (
                 f"Cannot {command.action}: the rig's state has changed since you looked "
@@ -132,6 +130,9 @@ class Sequencer:
             return "Cannot resume: no schedule was interrupted; use `start`."
         if isinstance(command, SetPoint):
             return self._bounds.set_point_refusal(command)
+        if command.action == "resume" and self.state != "idle":
+            fault = self._bounds.point_refusal(self.manual or self._cursor.next_motion)
+            return fault and f"Cannot resume: {fault}. Raise the limit and `reload`, or `stop`."
         # On `resume` too: the rig file may have changed since the bookmark was made.
         schedule = self._schedule_begun_by(command)
         return self._bounds.schedule_refusal(command.action, schedule) if schedule else None

@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from daq_service.client.stop_marks import LaterStops
 from daq_service.control.journal import read_entry
 from daq_service.control.messages import Order, Start
 from daq_service.control.schedule.check import load_checked
@@ -68,8 +69,13 @@ def run_schedule(
     reset: bool = False,
     resume: bool = False,
     interface: UserInterface = UNATTENDED,
+    stops: LaterStops | None = None,
 ) -> ScheduleResult:
-    """A real motor starts only if `confirmed` is set, or if the user answers yes."""
+    """A real motor starts only if `confirmed` is set, or if the user answers yes.
+
+    One of `stops` prevents the start. By default, those are the stops given after this call began.
+    """
+    stops = stops or LaterStops()
     rig = load_rig(rig_file, data_dir)
     start = Start(load_checked(schedule_file, rig), specimen, label, severity)
     if resume:
@@ -82,19 +88,25 @@ def run_schedule(
             )
         start = bookmark.start
     with running_system(rig, checked_planner(rig), AcquisitionMode(start), interface) as system:
-        system.run_schedule(Order("resume") if resume else start, confirmed=confirmed, reset=reset)
+        command = Order("resume") if resume else start
+        system.run_schedule(command, stops, confirmed=confirmed, reset=reset)
     return _result(system)
 
 
 def demo(
-    data_dir: Path | None = None, *, stay: bool = False, interface: UserInterface = UNATTENDED
+    data_dir: Path | None = None,
+    *,
+    stay: bool = False,
+    interface: UserInterface = UNATTENDED,
+    stops: LaterStops | None = None,
 ) -> ScheduleResult | None:
     """With `stay`, it keeps running until a signal arrives, and returns None."""
+    stops = stops or LaterStops()
     rig = load_rig(EXAMPLES / "rig.yaml", data_dir or DEMO_FOLDER)
     start = Start(load_checked(EXAMPLES / "schedules" / "demo.yaml", rig), specimen="demo pinion")
     mode = AcquisitionMode(None if stay else start)
     with running_system(rig, checked_planner(rig), mode, interface) as system:
-        system.run_schedule(start, confirmed=False, reset=True)
+        system.run_schedule(start, stops, confirmed=False, reset=True)
         if stay and not system.signals.cause:
             interface.tell("The schedule is over. The dashboard stays up until Ctrl-C.")
             system.until(lambda: False)

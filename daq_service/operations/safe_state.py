@@ -7,17 +7,29 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import psutil
 
 from daq_service.acquisition.hardware import build_hardware
-from daq_service.acquisition.launch_record import LaunchRecord, launch_records, output_names
+from daq_service.acquisition.launch_record import (
+    LaunchRecord,
+    launch_records,
+    output_names,
+    record_safe,
+)
 from daq_service.client.connection import Client
-from daq_service.client.discovery import SERVICE_FILE, Announcement, announced_services
+from daq_service.client.discovery import (
+    SERVICE_FILE,
+    STANDSTILL_PATH,
+    Announcement,
+    NoServiceError,
+    announced_services,
+)
 from daq_service.control.safe_state import stop_and_release
 from daq_service.errors import InputError, OperationError
 from daq_service.operations.stop_targets import StopTarget, stop_targets
-from daq_service.operations.stopping import all_at_once
+from daq_service.operations.stopping import all_at_once, stop_launches
 from daq_service.processes.locks import RigHeldError, hold_rig
 from daq_service.service.interface import Tell, ignore
 from daq_service.settings.rig import Rig
@@ -61,6 +73,8 @@ def bring_to_safe_state(
 
     `as_launched` and `unless_held` mean the outputs of the last launch, whatever the file says now.
     """
+    if not (unless_held or as_launched):
+        stop_launches(rig_path, data_dir, None, warn)
     targets = stop_targets(rig_path, data_dir, as_launched=as_launched or unless_held, warn=warn)
     return all_at_once([partial(_make_safe, each, unless_held, warn) for each in targets])
 
@@ -106,6 +120,7 @@ def _make_safe(target: StopTarget, unless_held: bool, warn: Tell) -> str:
     done = "Standstill is confirmed" if rig.drive else "The rig has no drive to stop"
     if brake:
         raise OperationError(f"{done}, but {brake}\nSwitch the brake off at its controller.")
+    record_safe([each for each in launches if set(each.outputs) <= set(names)])
     return (f"{done}, and the brake is released." if hardware.load else f"{done}.") + used
 
 
@@ -137,7 +152,7 @@ def _daemon_stops(service: Announcement, rig: Rig, warn: Tell) -> bool:
         client.stop()
         asked_s = linked_s = time.monotonic()
         while (waited_s := time.monotonic() - asked_s) < SLOWEST_STOP_S:
-            status = client.status()
+            status = _stop_progress(client)
             control = status["control"]
             if not (status["healthy"] and control):
                 return False
@@ -156,6 +171,16 @@ def _daemon_stops(service: Announcement, rig: Rig, warn: Tell) -> bool:
     # The daemon does all that a direct stop could. Killing it would only end the recording.
     seen = "sees the shaft turn" if control["drive"] else "cannot reach the drive"
     raise UnsafeError(f"the daemon has withdrawn the run word, but {seen}")
+
+
+def _stop_progress(client: Client) -> Any:
+    """Unlike the status, this needs no token. Version 0.1.0 has only the status."""
+    try:
+        return client.get(STANDSTILL_PATH)
+    except NoServiceError:
+        raise
+    except OperationError:
+        return client.status()
 
 
 def _daemon_processes(

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from types import FrameType
 
+from daq_service.client.stop_marks import LaterStops
 from daq_service.control.messages import ControlStatus, Order, Reply, Start
 from daq_service.errors import InputError, OperationError
 from daq_service.pipeline.pipeline import Pipeline
@@ -84,8 +85,10 @@ class RunningSystem:
         report = self.service.last_report
         return report.control if report else None
 
-    def run_schedule(self, start: Start | Order, *, confirmed: bool, reset: bool) -> None:
-        """Returns when the schedule is over, however it ended."""
+    def run_schedule(
+        self, start: Start | Order, stops: LaterStops, *, confirmed: bool, reset: bool
+    ) -> None:
+        """Returns when the schedule is over, however it ended. One of `stops` prevents it."""
         service = self.service
         deadline = time.monotonic() + READY_TIMEOUT_S
         if not self.until(lambda: self._startable() or time.monotonic() > deadline):
@@ -95,6 +98,7 @@ class RunningSystem:
             raise OperationError(
                 "; ".join(faults) or "the rig did not get ready; see the log above"
             )
+        self._fail_if_stopped(stops)
         control = self.control()
         seen = control.situation if control else None
         if control and control.resumes and isinstance(start, Start):
@@ -106,6 +110,7 @@ class RunningSystem:
             answer = self._ask(f"Start the motor of {service.rig.name}? Stand clear. [y/N] ")
             if (answer or "").strip().lower() not in YES:
                 raise OperationError("the start was not confirmed; answer y, or pass --yes")
+            self._fail_if_stopped(stops)
         tripped = control and control.state == "tripped"
         if control and tripped and not reset:
             raise OperationError(
@@ -114,9 +119,18 @@ class RunningSystem:
         if reset and control and (tripped or (control.drive and control.drive.tripped)):
             seen = self._command_or_fail(Order("reset", seen=seen)).situation
         if not self.signals.cause:
+            self._fail_if_stopped(stops)
             self._command_or_fail(replace(start, seen=seen))
+            self._fail_if_stopped(stops)  # one may have come between the look and the start
         while self.until(lambda: self._over() or self._prompting(), show=True) and not self._over():
             self._answer_prompt()
+
+    def _fail_if_stopped(self, stops: LaterStops) -> None:
+        if self.service.got_stop(stops):
+            raise OperationError(
+                "a stop was given after this command was launched, so the test does not start; "
+                "repeat the command if you still want it"
+            )
 
     def _startable(self) -> bool:
         """Waits for the drive too, because only its answer shows whether it is simulated."""

@@ -13,6 +13,7 @@ from daq_service.acquisition.protocol import HUNG_S, Launch, Playback, Report
 from daq_service.alarms.blindness import LiveView, motion_of
 from daq_service.alarms.runner import AlarmRunner, Faults
 from daq_service.client.discovery import SERVICE_FILE, Announcement
+from daq_service.client.stop_marks import LaterStops
 from daq_service.control.messages import Command, Reply, Start
 from daq_service.errors import InputError, OperationError
 from daq_service.pipeline.pipeline import Pipeline, PipelineStatus
@@ -58,6 +59,7 @@ class Service:
         places = str(rig.path.resolve()), str(rig.data_dir.resolve())
         self._identity = Announcement(rig.name, "", os.getpid(), *places)
         self._mode = mode
+        self._was_told_to_stop = False
         self._replaying = bool(mode.playbacks)
         self._free_bytes = free_bytes(rig.data_dir)
         self._described: bytes | None = None
@@ -119,7 +121,13 @@ class Service:
         (self.rig.data_dir / SERVICE_FILE).unlink(missing_ok=True)
 
     def command(self, command: Command, sent_monotonic: float | None = None) -> Reply:
+        if command.action == "stop":
+            self._was_told_to_stop = True
         return self._supervisor.command(command, sent_monotonic)
+
+    def got_stop(self, stops: LaterStops) -> bool:
+        """Whether it was sent a stop, or one of `stops` was meant for it."""
+        return self._was_told_to_stop or stops.stopped(self._identity)
 
     def acknowledge(self, alarm_id: str | None = None) -> Reply:
         count = self._alarms.acknowledge(alarm_id)

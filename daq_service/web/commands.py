@@ -4,10 +4,10 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
 from anyio import CapacityLimiter, to_thread
-from fastapi import APIRouter, HTTPException, Request
+from fastapi import APIRouter, HTTPException, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
 from daq_service.client.discovery import STAMP_HEADER
@@ -25,6 +25,9 @@ from daq_service.service.service import Service
 from daq_service.settings.schedule import Schedule
 
 Name = Annotated[str | None, Field(max_length=200)]
+OwnLease = Annotated[
+    str | None, Query(max_length=200, description="The sender's lease, which is not revoked.")
+]
 
 
 class Body(BaseModel):
@@ -38,6 +41,7 @@ class SeenBody(Body):
 class LeaseBody(Body):
     lease: str = Field(max_length=200)
     release: bool = Field(False, strict=True)
+    known: bool = Field(False, strict=True, description="An earlier renewal was answered.")
 
 
 class Confirmable(SeenBody):
@@ -137,24 +141,36 @@ def command_routes(service: Service) -> APIRouter:
     @routes.post("/lease")
     async def lease(body: LeaseBody) -> Reply:
         """Renew a lease for 3 s, or release it, which ends the motion that it holds."""
-        order = LeaseOrder("release" if body.release else "renew", body.lease)
+        order = LeaseOrder("release" if body.release else "renew", body.lease, body.known)
         return await answer(lambda: service.command(order), leasing)
 
     @routes.post("/pause")
-    async def pause() -> Reply:
+    async def pause(lease: OwnLease = None) -> Reply:
         """Ramp to rest, keeping the place in the schedule. Never expires."""
-        return await answer(lambda: service.command(Order("pause")), stopping)
+        return await answer(lambda: service.command(Order("pause", lease=lease)), stopping)
 
     @routes.post("/stop", responses={503: {"description": "Acquisition did not take the stop."}})
-    async def stop(request: Request, keep_place: bool = False) -> Reply:
+    async def stop(request: Request, keep_place: bool = False, lease: OwnLease = None) -> Reply:
         """Stop the motor and end the run. Never expires, and needs the token only where reading
         does. Without the token, or with `keep_place`, the test is paused and not ended."""
         nonlocal stopped_monotonic
         stopped_monotonic = time.monotonic()
-        order = Order("stop", keep_place=keep_place)
+        order = Order("stop", keep_place=keep_place, lease=lease)
         if not request.scope["has_token"]:
-            order = Order("stop", "a stop without the token", keep_place=True)
+            order = Order("stop", "a stop without the token", keep_place=True, lease=lease)
         return await answer(lambda: service.command(order), stopping, 503)
+
+    @routes.get("/standstill")
+    async def standstill() -> dict[str, Any]:
+        """How far a stop has come: a few keys of the status, for whoever may stop."""
+        status = await to_thread.run_sync(service.status, limiter=leasing)
+        control = status.control and {
+            "state": status.control.state,
+            "at_rest": status.control.at_rest,
+            "commanded_rpm": status.control.commanded_rpm,
+            "drive": status.control.drive is not None,
+        }
+        return {"healthy": status.healthy, "control": control}
 
     @routes.post("/acknowledge")
     async def acknowledge(body: AcknowledgeBody | None = None) -> Reply:

@@ -18,7 +18,7 @@ from anyio import CapacityLimiter, to_thread
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from daq_service.client.discovery import STOP_PATH
+from daq_service.client.discovery import STOP_PATH, STOPPING_PATHS
 from daq_service.service.liveness import PROOF_LIFE_S, PROVE_EVERY_S, Liveness
 
 MOST_CONNECTIONS = 256
@@ -26,7 +26,7 @@ GRACE_S = 0.1  # for a new connection to send its request
 RETRY_S = 0.005
 ACCEPTS_IN_A_ROW = 8
 # What a stop, the check that it worked, or a lease needs. These never wait behind other requests.
-ALWAYS_ADMITTED = (STOP_PATH, "/api/pause", "/api/lease", "/api/hello", "/api/status")
+ALWAYS_ADMITTED = (*STOPPING_PATHS, "/api/pause", "/api/lease", "/api/hello", "/api/status")
 
 # Takes what the requests of one connection will find in their scope's `state`.
 ProtocolFactory = Callable[[dict[str, Any]], asyncio.Protocol]

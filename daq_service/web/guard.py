@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from daq_service.client.discovery import STAMP_HEADER, STOP_PATH
+from daq_service.client.discovery import STAMP_HEADER, STOPPING_PATHS
 from daq_service.web.context import SIGN_IN_PATH, WebContext
 
 BODY_LIMIT_BYTES = 64 * 1024
@@ -95,7 +95,7 @@ class RequestGuard:
         authorization = headers.get("authorization", "")
         scope["has_token"] = credentials.accepts(authorization)
         # Whoever may watch may stop.
-        if path == STOP_PATH and (
+        if path in STOPPING_PATHS and (
             not self._context.private or credentials.accepts_for_stop(authorization)
         ):
             return

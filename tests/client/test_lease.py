@@ -9,9 +9,9 @@ import pytest
 
 from daq_service.client.connection import Client
 from daq_service.control.lease import LEASE_S, Lease
-from daq_service.control.messages import LeaseOrder, Order, SetPoint
+from daq_service.control.messages import LeaseOrder, Order, SetPoint, Start
 from daq_service.errors import OperationError
-from tests.control.sequenced_rig import SequencedRig
+from tests.control.sequenced_rig import SequencedRig, schedule
 from tests.web.system import STEADY
 
 SCRIPT = """
@@ -53,11 +53,71 @@ def test_a_script_that_crashes_or_freezes_loses_the_motor(system):
 def test_a_script_neither_undoes_a_stop_nor_stops_what_another_began(system):
     with Client() as script:
         script.set(100)
+        script.pause()
+        system.wait_until(lambda control: control["state"] == "paused")
+        script.stop()
+        script.set(100)  # its own pause and stop did not revoke the lease
         system.come_to_rest()
-        with pytest.raises(OperationError, match=r"changed since you looked \(stop"):
-            script.set(200, confirmed=True)
+        for _ in range(2):
+            with pytest.raises(OperationError, match=r"no longer move.*stopped by the operator"):
+                script.set(200, confirmed=True)
+            script.status()
         system.client.set(150)
     assert system.wait_until(lambda c: c["state"] != "starting")["commanded_rpm"] == 150
+
+
+def test_a_stop_before_a_scripts_first_command_counts_for_that_block_alone(system):
+    script = Client()
+    with script:
+        system.client.stop(keep_place=True)
+        with pytest.raises(OperationError, match="no longer move"):
+            script.start(STEADY)
+    with script:
+        assert script.set(100) == "The rig is starting."
+
+
+@pytest.mark.parametrize(
+    ("event", "cause"),
+    [
+        (Order("pause"), "paused by the operator"),
+        (Order("stop", "a stop without the token", keep_place=True), "without the token"),
+        (Order("stop", "the rule tooth"), "the rule tooth"),
+        (Order("stop", lease="another"), "stopped"),
+        (SetPoint(0), "stopped"),
+        ("trip", "tripped: vibration"),
+        ("silence", "was silent"),
+        ("restart", "was restarted"),
+    ],
+)
+def test_what_revokes_a_lease(event, cause):
+    rig = SequencedRig()
+    lease = Lease(rig.sequencer)
+    lease.command(SetPoint(300, lease="script"), rig.now)
+    rig.until("manual")
+    if event == "trip":
+        rig.sequencer.trip("vibration", rig.now)
+        assert lease.command(Order("reset"), rig.now).accepted
+    elif event == "silence":
+        rig.tick(LEASE_S + 1)
+        lease.tick(rig.now)
+    elif event == "restart":
+        lease = Lease(SequencedRig().sequencer)
+    else:
+        assert lease.command(event, rig.now).accepted
+    rig.tick(2)
+    lease.order(LeaseOrder("renew", "script", known=True), rig.now)
+    for command in (SetPoint(300, lease="script"), Order("resume", lease="script")):
+        reply = lease.command(command, rig.now)
+        assert not reply.accepted and cause in reply.text
+    assert lease.command(Order("stop", lease="script"), rig.now).accepted
+
+
+def test_a_prompt_revokes_no_lease():
+    rig = SequencedRig()
+    lease = Lease(rig.sequencer)
+    lease.command(Start(schedule({"prompt": "P1"}, *STEADY["steps"]), lease="script"), rig.now)
+    rig.until("prompt")
+    assert lease.command(Order("resume", lease="script"), rig.now).accepted
 
 
 def test_a_plain_client_answers_only_the_prompt_that_it_saw(system):

@@ -60,10 +60,29 @@ def test_paused_manual_operation_does_not_resume_beyond_the_limit():
     rig.command("pause")
     rig.until("paused")
     assert "cannot go on" in rig.sequencer.use_bounds(SLOWER, rig.now)
-    rig.command("resume")
-    while rig.state != "idle":
-        rig.tick()
-        assert rig.sequencer.speed_rpm == 0
+    refused_until_the_limit_is_raised(rig, "paused")
+
+
+@pytest.mark.parametrize("state", ["paused", "prompt"])
+def test_a_schedule_does_not_resume_beyond_the_limit(state):
+    rig = SequencedRig()
+    rig.start(*([{"prompt": "Fit P1."}] if state == "prompt" else []), point(900))
+    if state == "paused":
+        rig.until(lambda: rig.speed_rpm == 900)
+        rig.command("pause")
+    rig.until(state)
+    rig.sequencer.use_bounds(SLOWER, rig.now)
+    refused_until_the_limit_is_raised(rig, state)
+
+
+def refused_until_the_limit_is_raised(rig, state):
+    reply = rig.command("resume")
+    assert not reply.accepted and "speed_rpm 900 is beyond" in reply.text
+    rig.tick()
+    assert (rig.state, rig.sequencer.speed_rpm) == (state, 0)
+    rig.sequencer.use_bounds(BOUNDS, rig.now)
+    assert rig.command("resume").accepted
+    rig.until(lambda: rig.speed_rpm == 900)
 
 
 def test_overspeed_follows_the_new_top_speed():

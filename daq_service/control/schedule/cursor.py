@@ -36,6 +36,11 @@ class ScheduleCursor:
         return bool(self.point.step.prompt and following.step.prompt)
 
     @property
+    def next_motion(self) -> SchedulePoint:
+        """This point, or the one after it if this is a prompt."""
+        return self._plan.at(self.bookmark.index + bool(self.point.step.prompt))[0]
+
+    @property
     def kept_s_left(self) -> float:
         totals = self._plan.totals
         if self.bookmark.index == 0:

@@ -1,8 +1,10 @@
 """A stop depends on neither the rig file nor the data folder, and the latch follows the drive."""
 
 import json
+import shlex
 import shutil
 import signal
+from contextlib import closing
 
 import psutil
 import pytest
@@ -14,8 +16,8 @@ from daq_service.operations.safe_state import bring_to_safe_state
 from daq_service.operations.stop_targets import stop_targets
 from daq_service.operations.stopping import stop
 from daq_service.simulators.bench import Bench
-from tests.harness import wait_for
-from tests.system.safety.daemon import Daemon, quick_bench
+from tests.harness import RIGWATCH, wait_for
+from tests.system.safety.daemon import POINT, RUN_WORD, Daemon, quick_bench
 from tests.web.system import STEADY, System, one_channel
 
 
@@ -96,6 +98,53 @@ def test_stop_chooses_among_several_services(own, tmp_path):
     assert "standstill is confirmed" in bring_to_safe_state(own.rig)
     assert own.until("paused")["resumable"]
     wait_for(lambda: own.bench.brake_volts == 0)
+
+
+def test_a_dead_rig_is_made_safe_while_another_moves(own, tmp_path):
+    own.run_up()
+    psutil.Process(own.pids()["acquisition_pid"]).suspend()
+    own.end()
+    # This launch removes the dead service's announcement.
+    simulator = System(tmp_path / "simulator", sources=one_channel(), simulation={}, limits={})
+    simulator.environment = own.environment | {"NOTIFY_SOCKET": ""}
+    with simulator:
+        simulator.client.start(STEADY)
+        assert own.bench.brake_volts > 0
+        assert "the brake is released" in stop()
+        assert own.bench.brake_volts == 0
+        simulator.wait_until(lambda control: control["state"] == "paused")
+        assert "bench" not in stop()  # it is known to be safe now
+        simulator.wait_until(lambda control: control["state"] == "idle")
+
+
+def test_a_stop_prevents_a_launching_run_and_no_later_one(tmp_path, monkeypatch):
+    with quick_bench() as bench, closing(Daemon(tmp_path, bench)) as own:
+        monkeypatch.setenv("RIGWATCH_SERVICES", own.environment["RIGWATCH_SERVICES"])
+        (path := tmp_path / "long.yaml").write_text(json.dumps({"steps": [POINT]}))
+        run = [*RIGWATCH, "run", str(own.rig), str(path), "--yes"]
+        own.process = own.spawn(run)
+        own.process.send_signal(signal.SIGSTOP)  # before it has run a line of its own
+        with pytest.raises(OperationError, match="still launching will not start"):
+            stop()
+        own.process.send_signal(signal.SIGCONT)
+        assert own.process.wait(60) == 1 and "a stop was given" in own.log()
+        assert RUN_WORD not in {word for _, word in bench.control_words}
+
+        line = f"{shlex.join(RIGWATCH)} stop; exec {shlex.join(run)}"
+        own.process = own.spawn(["sh", "-c", line])
+        wait_for(lambda: bench.speed_rpm > 0 or own.process.poll() is not None)
+        assert own.process.poll() is None, own.log()
+
+
+def test_safe_state_without_the_token_leaves_a_private_service_recording(tmp_path, monkeypatch):
+    web = {"port": 0, "behind_proxy": True}
+    with quick_bench() as bench, closing(Daemon(tmp_path, bench, web=web)) as own:
+        monkeypatch.setenv("RIGWATCH_SERVICES", own.environment["RIGWATCH_SERVICES"])
+        own.launch()
+        own.run_up()
+        (own.data / "token").unlink()
+        assert "The daemon has stopped the motor" in bring_to_safe_state(own.rig)
+        assert bench.speed_rpm <= 5 and own.process.poll() is None
 
 
 def test_a_faulty_file_that_was_never_launched_gives_what_is_certain(tmp_path):
