@@ -150,7 +150,9 @@ def export(
     runs = [RunView(locator.find(name), ReadOptions(tuple(channel or ()))) for name in names]
     if estimates:
         out = out or Path(f"{runs[0].path.name}-estimates.csv")
-        count = export_estimates(locator, runs, out, step, own_channels=bool(channel), force=force)
+        count = export_estimates(
+            locator, runs, out, step, own_channels=bool(channel), force=force, warn=warn
+        )
         say(f"{out}: {count} estimates")
         return
     out, span_s = out or Path(), (start, end)

@@ -76,6 +76,7 @@ def export_estimates(
     *,
     own_channels: bool = False,
     allow_empty: bool = False,
+    warn: Tell = ignore,
     force: bool = False,
     check_size: CheckSize = ignore,
 ) -> int:
@@ -87,7 +88,10 @@ def export_estimates(
         for run in runs:
             chosen = {channel.name for info in run.sources.values() for channel in info.channels}
             with locator.results_of(run) as store:
-                for number, row in enumerate(History(store).estimates(run.name)):
+                history = History(store)
+                for text in history.lost_results(run.name):
+                    warn(f"warning: {run.name}: {text}")
+                for number, row in enumerate(history.estimates(run.name)):
                     if number % 10_000 == 0:
                         check_size(file.stat().st_size)
                     names = {row["channel"], *split_channels(row["channel"])}

@@ -14,14 +14,19 @@ from daq_service.pipeline.database_writer import DatabaseWriter
 from daq_service.pipeline.dispatcher import Dispatcher
 from daq_service.pipeline.run_folder_writer import RunFolderWriter
 from daq_service.pipeline.workers import PendingBatch
+from daq_service.recording.annotations import Dropped
 from daq_service.recording.folder import is_being_written
 from daq_service.recording.naming import folder_of, folders_by_id, run_id_of
+from daq_service.recording.ranges import Ranges
+from daq_service.recording.records import Event
+from daq_service.recording.retention import ROLLED_OVER_UNSCORED
 from daq_service.recording.run import Run, open_run
 from daq_service.scoring.attachments import attach, attached_tasks
 from daq_service.scoring.bundle_copies import cache_bundle
 from daq_service.scoring.slicing import Slicer
 from daq_service.scoring.tasks import Task, builtin_tasks
 from daq_service.store.database import Store
+from daq_service.store.history import RESULTS_LOST
 from daq_service.store.link import StoreError
 from rigwatch_drivers.block import SourceInfo
 from rigwatch_models.errors import ModelError
@@ -159,7 +164,25 @@ class CatchUp:
                 starts.remove(*span)
             if any(starts.within(0, run.reached.get(task.source, 0))):
                 self.backlog.add_task(run, self._on_cached_bundle(task), starts)
+        self._report_lost_results(recorded, unknown)
         run.final = True
+
+    def _report_lost_results(self, run: Run, unscored: list[tuple[Task, Ranges]]) -> None:
+        """Samples were deleted because their rows were stored, and this database lacks the rows."""
+        lost_s = 0.0
+        for note in run.annotations() if unscored else ():
+            if isinstance(note, Dropped) and note.reason != ROLLED_OVER_UNSCORED:
+                span = note.first_sample, note.end_sample
+                if any(any(s.within(*span)) for task, s in unscored if task.source == note.source):
+                    lost_s += (span[1] - span[0]) / run.sources[note.source].sample_rate_hz
+        if lost_s:
+            text = (
+                f"the results of {lost_s:.1f} s of this run are missing, and their samples were "
+                "deleted after scoring; only the earlier database, or a backup of it, has them"
+            )
+            log.warning("run %s: %s", run.name, text)
+            self.store.index_run(run)
+            self.store.write_records(run.name, [Event(run.header.started_ns, RESULTS_LOST, text)])
 
     def _on_cached_bundle(self, task: Task) -> Task:
         """Every run has its own copy of a bundle. With one for all, a worker loads it only once."""

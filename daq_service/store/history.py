@@ -34,6 +34,7 @@ from rigwatch_models.monitor_kinds import TRAITS
 from rigwatch_models.names import model_name
 
 Fields = dict[str, Any]
+RESULTS_LOST = "results lost"  # a kind of event that only the database has
 
 _PAGE = 5000
 _LATEST_NS = 2**63 - 1
@@ -111,6 +112,10 @@ class History:
 
     def events(self, run_id: str) -> list[Fields]:
         return self._of_run("events", run_id, "time_ns")
+
+    def lost_results(self, run_id: str) -> list[str]:
+        """In words, the results that this database lacks and that cannot be made again."""
+        return [event["text"] for event in self.events(run_id) if event["kind"] == RESULTS_LOST]
 
     def alarms(self, run_id: str | None = None, limit: int = 1000) -> list[AlarmChange]:
         """The latest `limit` changes, oldest first."""

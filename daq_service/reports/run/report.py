@@ -32,6 +32,7 @@ def report_page(
         end=run.end,
         live=run.live,
         scored=run.name in store.finished_runs(),
+        lost_results=history.lost_results(run.name),
         diagnosed=any(TRAITS[found["kind"]].judges_parts for found in quantities),
         simulated=any(info.simulated for info in run.sources.values()),
         completed_steps=len({step.step for step in steps if step.completed}),
