@@ -31,20 +31,29 @@ MAX_PACE = 1e6
 
 def _terminal(port: int | None = None, *, any_port: bool = False) -> "UserInterface":
     """With `any_port`, a free port is used unless `port` or the rig file gives one."""
-    from daq_service.cli.keyboard import Keyboard
+    from daq_service.cli.keyboard import Keyboard, in_terminal
     from daq_service.cli.live_table import live_view
     from daq_service.processes.children import start_logging
     from daq_service.service.interface import UserInterface
     from daq_service.web.server import serve_web
 
     start_logging()
-    ask, typed = Keyboard().ask, sys.stdin is not None and sys.stdin.isatty()
+    keyboard = Keyboard()
 
     def web(service: "Service") -> AbstractContextManager[None]:
         unstated = port is None and "port" not in service.rig.web.model_fields_set
         return serve_web(service, 0 if any_port and unstated else port, say)
 
-    return UserInterface(say, progress, ask, typed, live_view, web, catch_signals=True)
+    return UserInterface(
+        say,
+        progress,
+        keyboard.ask,
+        in_terminal(),
+        keyboard.listening,
+        live_view,
+        web,
+        catch_signals=True,
+    )
 
 
 def _print_result(result: "ScheduleResult") -> None:

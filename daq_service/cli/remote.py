@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from daq_service.cli import options
-from daq_service.cli.options import Commands, DataDir, Json, OptionGroup, Yes, finite
-from daq_service.cli.output import print_json, printable, say, warn
+from daq_service.cli.options import Commands, DataDir, Json, OptionGroup, Yes, number
+from daq_service.cli.output import print_json, say, warn
 from daq_service.errors import InputError, OperationError
 
 if TYPE_CHECKING:
@@ -52,6 +52,7 @@ def _confirming(
     send: Callable[[bool], str], yes: bool, subject: str, control: dict[str, Any]
 ) -> str:
     """Asks only if the service says that a real motor would start."""
+    from daq_service.cli.keyboard import confirm
     from daq_service.client.connection import UnconfirmedError
 
     try:
@@ -61,10 +62,7 @@ def _confirming(
             raise OperationError(
                 "acquisition does not report, so the rig's state is unknown; see `rigwatch status`"
             ) from None
-        try:
-            question = f"{subject}\nCareful: {reason}. Are the guards on and everyone clear?"
-            typer.confirm(printable(question), abort=True, err=True)
-        except typer.Abort:
+        if not confirm(f"{subject}\nCareful: {reason}. Are the guards on and everyone clear?"):
             raise OperationError(
                 "not confirmed, so nothing moved; answer y or pass --yes"
             ) from None
@@ -112,8 +110,8 @@ def start(
 @app.command("set")
 def set_point(
     remote: Remote,
-    speed_rpm: Annotated[float | None, typer.Option(callback=finite, help="Motor speed.")] = None,
-    load_percent: Annotated[float | None, typer.Option(callback=finite, help="Brake load.")] = None,
+    speed_rpm: Annotated[float | None, number("RPM", "Motor speed.")] = None,
+    load_percent: Annotated[float | None, number("PERCENT", "Brake load.")] = None,
     yes: Yes = False,
 ) -> None:
     """Set the speed, the load or both by hand, within the rig's limits."""

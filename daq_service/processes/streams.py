@@ -14,6 +14,7 @@ import threading
 import time
 from collections import deque
 from contextlib import suppress
+from functools import cache
 from typing import TextIO
 
 QUEUE_BYTES = 1 << 20  # past this the oldest text is dropped, so that a last traceback is kept
@@ -31,16 +32,16 @@ class _OutputQueue:
 
     def __init__(self) -> None:
         self._changed = threading.Condition()  # never held during a write
-        self._waiting: deque[tuple[io.FileIO, bytes]] = deque()
+        self._waiting: deque[tuple[io.FileIO, bytes, threading.Event | None]] = deque()
         self._waiting_bytes = 0
         self._writing: bytes | None = None
         self._dropped_lines = 0
         self._footer = b""
         threading.Thread(target=self._run, name="output", daemon=True).start()
 
-    def put(self, file: io.FileIO, data: bytes) -> None:
+    def put(self, file: io.FileIO, data: bytes, done: threading.Event | None = None) -> None:
         with self._changed:
-            self._waiting.append((file, data))
+            self._waiting.append((file, data, done))
             self._waiting_bytes += len(data)
             while self._waiting_bytes > QUEUE_BYTES and len(self._waiting) > 1:
                 self._dropped_lines += self._take()[1].count(b"\n")
@@ -59,13 +60,13 @@ class _OutputQueue:
                 lambda: not self._waiting and self._writing is None,
                 deadline_monotonic - time.monotonic(),
             )
-            unwritten = [self._writing or b"", *(data for _, data in self._waiting)]
+            unwritten = [self._writing or b"", *(data for _, data, _ in self._waiting)]
             return self._dropped_lines + sum(data.count(b"\n") for data in unwritten)
 
-    def _take(self) -> tuple[io.FileIO, bytes]:
-        file, data = self._waiting.popleft()
+    def _take(self) -> tuple[io.FileIO, bytes, threading.Event | None]:
+        file, data, done = self._waiting.popleft()
         self._waiting_bytes -= len(data)
-        return file, data
+        return file, data, done
 
     def _run(self) -> None:
         if sys.platform != "win32":
@@ -75,7 +76,7 @@ class _OutputQueue:
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._waiting)
-                file, data = self._take()
+                file, data, done = self._take()
                 dropped, footer = self._dropped_lines, b"" if self._waiting else self._footer
                 self._writing = data
             before = ERASE_BELOW if footer_shown else ""
@@ -84,6 +85,8 @@ class _OutputQueue:
             footer = footer if line_ended else b""
             written = _write_all(file, before.encode() + data + footer)
             footer_shown = bool(footer)
+            if written and done:
+                done.set()
             with self._changed:
                 self._dropped_lines += -dropped if written else data.count(b"\n")
                 self._writing = None
@@ -116,6 +119,12 @@ class QueuedStream(io.TextIOBase):
         if data := self._encode(text):
             self.queue.put(self._file, data)
         return len(text)
+
+    def write_confirmed(self, text: str) -> threading.Event:
+        """The event is set once the text has been written, and never if it is dropped."""
+        done = threading.Event()
+        self.queue.put(self._file, self._encode(text), done)
+        return done
 
     def show_footer(self, lines: list[str]) -> None:
         """Keep these lines on the terminal below all other text, in place of the earlier ones.
@@ -152,6 +161,14 @@ def queue_output(exit_patience_s: float = EXIT_PATIENCE_S) -> None:
     _streams[:] = QueuedStream(out, queue), QueuedStream(err, queue if shared else _OutputQueue())
     sys.stdout, sys.stderr = _streams
     atexit.register(finish_output, exit_patience_s)
+
+
+@cache
+def terminal_stream() -> QueuedStream:
+    """Writes to the terminal of standard input, also if the output goes to a file or a pipe."""
+    # The input of a Windows console cannot be written to.
+    stream = sys.stderr if sys.stderr.isatty() or sys.platform == "win32" else sys.stdin
+    return stream if isinstance(stream, QueuedStream) else QueuedStream(stream, _OutputQueue())
 
 
 def finish_output(patience_s: float) -> None:

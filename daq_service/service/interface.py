@@ -27,8 +27,11 @@ class UserInterface:
     tell: Tell = ignore
     progress: ProgressBar = no_bar
     # Returns at once. The result is the typed line, or None at the end of the input.
+    # Cancelling the result withdraws the question.
     ask: Callable[[str], Future[str | None]] | None = None
     answers_prompts: bool = False  # `ask` may also answer a schedule's prompts
+    # While it is open, it calls the given function when the user types stop.
+    listen: Callable[[Callable[[], None]], AbstractContextManager[object]] = nullcontext
     # Yields a function that redraws the live values.
     show: Callable[["Service"], AbstractContextManager[Callable[[], None]]] | None = None
     serve_web: Callable[["Service"], AbstractContextManager[object]] = nullcontext

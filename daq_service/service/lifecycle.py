@@ -58,6 +58,10 @@ class RunningSystem:
         self.signals = signals
         self._interface = interface
 
+    def stop_by_keyboard(self) -> None:
+        """Any thread may call it. A schedule that has not started yet then never starts."""
+        self._interface.tell(self.service.command(Order("stop")).text)
+
     def until(self, done: Callable[[], object], *, show: bool = False) -> bool:
         """Wait for `done`. Returns False if a signal or a failure came first."""
         view = self._interface.show if show else None
@@ -79,7 +83,7 @@ class RunningSystem:
             return None
         answer = self._interface.ask(question)
         self.until(lambda: answer.done() or outdated())
-        return answer.result() if answer.done() else None
+        return None if answer.cancel() else answer.result()
 
     def control(self) -> ControlStatus | None:
         report = self.service.last_report
@@ -173,7 +177,7 @@ class RunningSystem:
         if line == "" or word in YES:
             log.info("%s", self.service.command(Order("resume", seen=shown.situation)).text)
         elif word == "stop":
-            log.info("%s", self.service.command(Order("stop")).text)
+            self.stop_by_keyboard()
         elif word in QUIT:
             self.service.stop_acquiring("the operator quit at a prompt")
             self.until(self._over)
@@ -243,7 +247,8 @@ def running_system(
                 stack.enter_context(interface.serve_web(service))
             # A signal takes effect in `until`, so the caller must do its waiting there.
             watched = service.liveness.requiring("signal handling")
-            with watched if interface.catch_signals else nullcontext():
+            keyboard = interface.listen(system.stop_by_keyboard) if live else nullcontext()
+            with watched if interface.catch_signals else nullcontext(), keyboard:
                 yield system
         finally:
             notify_systemd("STOPPING=1")

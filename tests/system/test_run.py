@@ -42,7 +42,7 @@ def test_a_terminal_shows_the_live_table_and_enter_answers_a_prompt(tmp_path):
         os.close(theirs)
         os.write(ours, b"\n")  # typed ahead, so it must not count
         screen = b""
-        while b"Press Enter" not in screen:
+        while b"(quits). > " not in screen:
             screen += os.read(ours, 65536)
         readings = "SELECT commanded_rpm FROM drive_readings"
         enough = len(query(data, readings)) + 4
