@@ -102,7 +102,7 @@ class Sequencer:
 
     @property
     def situation(self) -> str:
-        """Changes with each event, but not as a test follows its course from step to step."""
+        """Changes with each event and stop, but not as a test goes from step to step."""
         return f"{self._instance}-{self._changes}"
 
     @property
@@ -157,6 +157,8 @@ class Sequencer:
         self._now = now
         if refusal := self.refusal(command):
             return Reply(False, refusal)
+        if self.ends_motion(command):  # even at rest, it cancels every question that is open
+            self._change_situation("a stop was given")
         match command:
             case Start():
                 start = replace(command, seen=None, lease=None)  # the bookmark outlives both
@@ -403,6 +405,9 @@ class Sequencer:
     def _enter(self, state: RigState, cause: str = "") -> None:
         self.state, self.cause, self._entered_s = state, cause, self._now.monotonic_s
 
+    def _change_situation(self, change: str) -> None:
+        self._changes, self._last_change = self._changes + 1, change
+
     def _note(self, kind: str, text: str) -> None:
-        self._changes, self._last_change = self._changes + 1, f"{kind}: {text}"
+        self._change_situation(f"{kind}: {text}")
         self._effects.append(Event(self._now.utc_ns, kind, text))

@@ -118,6 +118,25 @@ def test_a_question_never_answers_a_later_prompt(page, system):
     assert system.control()["cause"] == "Fit pinion P2"
 
 
+def test_a_stop_from_another_page_closes_an_open_question(browser, page, system):
+    locked, _ = watched_page(browser)
+    locked.goto(system.url)
+
+    def stop_closes_the_question(state):
+        expect(page.locator("#confirm")).to_be_visible()
+        press(locked, "■ Stop")
+        expect(page.locator("#confirm")).to_be_hidden()
+        told(page, "warning", "changed while the question was open")
+        assert system.control()["state"] == state
+
+    apply(page, speed_rpm="600")
+    stop_closes_the_question("idle")
+    system.client.start(PINIONS)
+    press(page, "Done, go on…")
+    stop_closes_the_question("prompt")
+    locked.context.close()
+
+
 def test_an_interrupted_test_is_offered_before_a_new_start(page, system):
     schedule = system.write_schedule("steady.yaml", STEADY)
     with system.client as script:
