@@ -28,6 +28,7 @@ from daq_service.formats.delimited.rows import (
     is_separator_line,
     split_rows,
 )
+from daq_service.formats.delimited.title_block import find_title_block, without_label
 
 _HEAD_LINES = 1000  # a title block may take up to half of these
 _HEAD_CHARACTERS = 1_000_000
@@ -46,6 +47,7 @@ class Layout:
     numeric: list[int]  # the columns of numbers
     clocks: list[int]  # the columns of times of day, or of durations
     remarks: list[TextRow]  # what stands above the header, or beside the data
+    per_column: list[TextRow]  # the rows of the title with a label, and a number for each channel
     grouped: list[int]  # the columns in which 1,200 is 1200
     doubtful: dict[int, str]  # the columns in which that is unclear, each with a message
 
@@ -82,6 +84,13 @@ def find_layout(
     width = Counter(len(row.cells) for row in body).most_common(1)[0][0]
     numeric, clocks = _typed_columns(body, width)
     start, header, units = _find_header(rows, numeric, width, set(map(plain_name, expect)))
+    block = find_title_block(rows, start, body, numeric) if delimiter and not expect else None
+    if block:
+        start, header, units = block.end, block.names, block.units
+    per_column = block.values if block else []
+    title = [row for row in rows[:start] if row not in (header, units, *per_column)]
+    if block:
+        header, units = header and without_label(header), units and without_label(units)
     headings = _headings(header, delimiter, width) if header else None
     stated = _uncommented(units, delimiter) if units else []
     # An oscilloscope may give settings, such as Increment, columns that end at the row of units.
@@ -121,9 +130,8 @@ def find_layout(
         units=[unit.strip("[]()").strip("-") for unit in (stated + [""] * width)[:width]],
         numeric=numeric,
         clocks=clocks,
-        remarks=[row for row in rows[:start] if row not in (header, units)]
-        + [row for row in beside if not header and any(row.cells)]
-        + settings,
+        remarks=title + [row for row in beside if not header and any(row.cells)] + settings,
+        per_column=per_column,
         grouped=[c for c in numeric if shown and has_thousands(cells[c], decimal)],
         doubtful=doubtful,
     )

@@ -50,12 +50,12 @@ def describe(path: Path, options: ReadOptions | None = None) -> FileSummary:
     if not path.is_dir():
         return _describe_file(ForeignFile(path), options)
     series = Series(path, options)
-    series.survey()
+    surveyed = series.survey()
     first, *others = series.members()
     summary = _describe_file(series.first, options)
     summary.file, summary.format = str(path), f"folder of {summary.format} snapshots"
     last = f", up to {others[-1].name}" if others else ""
-    summary.notes += series.folder_notes()
+    summary.notes += series.folder_notes() + surveyed
     summary.notes.append(f"{len(others) + 1} files{last}; this describes the first, {first.name}")
     return summary
 

@@ -15,6 +15,7 @@ from daq_service.recording.run import list_runs
 _MEASURED_RATES_DIFFER_BY = 1e-3  # each file's comes from its own rounded time column
 _USUAL_SIZE = 0.05  # how far the size of a file may be from the usual, before it is looked at
 _MOST_SURVEYED = 50
+_MOST_SURVEYED_BYTES = 100_000_000  # beyond that many files
 _BY_PLACE = re.compile(r"(column|row|channel)\d+|.*:\d+")
 _NAMED_FREELY = ("MAT", "NPZ")  # their one variable is often named after the file
 
@@ -53,11 +54,13 @@ class Series:
         self._options = options
         self._sizes = {path: path.stat().st_size for path in self.files}
         self._patterns: dict[str, list[Path]] = {}
-        for path in self.files:
+        self._left_out = {path: "the file is empty" for path in self.files if not self._sizes[path]}
+        if not self.members():
+            raise InputError(f"{folder}: all its files are empty; copy or export them again")
+        for path in self.members():
             self._patterns.setdefault(_pattern(path.name), []).append(path)
         self._usual = self.first = self._usual_file()
         self._usual_tracks = self._usual.chosen_tracks(options)
-        self._left_out: dict[Path, str] = {}
         self._notes: dict[Path, list[str]] = {}
         self.first = next(filter(None, map(self.open, self.files)))
 
@@ -98,22 +101,34 @@ class Series:
         self._notes[path] = file.notes
         return file
 
-    def survey(self) -> None:
-        """Looks at some of the files whose name or size is unusual, without reading them all."""
+    def survey(self) -> list[str]:
+        """Opens the files, the unusual ones first, and says what reading them all will meet."""
         usual = self._usual.path
-        unusual = [
-            path
-            for path, size in self._sizes.items()
-            if _pattern(path.name) != _pattern(usual.name)
-            or not math.isclose(size, self._sizes[usual], rel_tol=_USUAL_SIZE)
-        ]
-        for path in unusual[:_MOST_SURVEYED]:
+
+        def is_usual(path: Path) -> bool:
+            same_size = math.isclose(self._sizes[path], self._sizes[usual], rel_tol=_USUAL_SIZE)
+            return same_size and _pattern(path.name) == _pattern(usual.name)
+
+        found, opened_bytes = [], 0
+        for count, path in enumerate(sorted(self.members(), key=is_usual)):
+            if count >= _MOST_SURVEYED and opened_bytes > _MOST_SURVEYED_BYTES:
+                found.append(
+                    (path.name, "not looked at; other commands may leave out or refuse it")
+                )
+                continue
+            opened_bytes += self._sizes[path]
             try:
-                self.open(path)
+                file = self.open(path)
+                tracks = file.chosen_tracks(self._options) if file else []
+                fault = next((track.fault for track in tracks if track.fault), None)
             except InputError as error:
-                self._notes[path] = [str(error).removeprefix(f"{path}: ")]
-        if rest := unusual[_MOST_SURVEYED:]:
-            self._notes |= {p: ["unusual in name or size; not looked at yet"] for p in rest}
+                file, fault = None, str(error).removeprefix(f"{path}: ")
+            if fault:
+                found.append((path.name, f"other commands refuse the folder for it: {fault}"))
+            found += [
+                (path.name, n) for n in (file.notes if file else []) if n not in self.first.notes
+            ]
+        return merged_notes(found)
 
     def members(self) -> list[Path]:
         return [path for path in self.files if path not in self._left_out]

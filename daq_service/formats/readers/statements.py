@@ -28,6 +28,10 @@ _KINDS = {
     "time unit": r"(horizontal|time|x|xaxis)units?",
     "scale": r"y?scale|(scale|scaling|conversion)factor|scaling|slope|multiplier",
     "offset": r"(add|y)?offset|intercept",
+    # An oscilloscope's counts become (count - reference) * step + origin.
+    "step": r"y(inc|incr|increment|mult|multiplier)",
+    "origin": r"y(org|orig|origin|zero)",
+    "reference": r"y(ref|reference|off)",
     # These do not say whether to multiply or to divide, nor whether that has been done.
     "calibration": r"gain|sensitivity|cal(ibration)?(factor)?|factor|lsb|(volts|g)per(count|bit)",
     "missing": r"fillvalue|missingvalue",
@@ -36,6 +40,8 @@ _KINDS = {
     "names": r"(channel|column)?names|channels|columns",
 }
 _PATTERNS = {kind: re.compile(pattern) for kind, pattern in _KINDS.items()}
+_SCALING = ("scale", "offset", "step", "origin", "reference")
+_COUNTS = re.compile(r"(adc ?)?(counts?|lsb|bits?|digits?|raw)|1|-", re.IGNORECASE)
 _NAME_AND_UNIT = re.compile(r"(.+?)\s*(?:[(\[](.+)[)\]]|[ _]in[ _](.+)| / (.+))")
 _NUMBER_AND_UNIT = re.compile(r"([-+]?[.,]?\d[\d.,']*(?:[eE][-+]?\d+)?)[\s,]*(\D.*|1/.*)?")
 
@@ -127,6 +133,9 @@ def _rates(stated: Statements) -> StatedRates:
     rates, doubt = set(), None
     for kind in ("rate", "interval") if stated.keys() & {"rate", "interval"} else ("vague rate",):
         for each in stated.get(kind, []):
+            if kind == "interval" and not each.unit and each.name[0] in "xX":
+                axis = (s.value for s in stated.get("time unit", []) if s.name[0] in "xX")
+                each = replace(each, unit=str(next(axis, "")))
             size = (
                 seconds_in(each.unit or "s") if kind == "interval" else hertz_in(each.unit or "Hz")
             )
@@ -138,6 +147,48 @@ def _rates(stated: Statements) -> StatedRates:
     return StatedRates(frozenset(filter(None, rates)), doubt)
 
 
+def _without_channel(key: str, channel: str) -> str | None:
+    """What `acc_fs`, `fs_acc`, `fsAcc` or `fs_acc_kHz` is called without the channel's name."""
+    if key.casefold().startswith((f"{channel}_", f"{channel} ")):
+        return key[len(channel) + 1 :]
+    if channel not in key.casefold() or kind_of(key):
+        return None
+    for words in (key, re.sub(r"(?<=[a-z\d])(?=[A-Z][a-z])", "_", key)):
+        rest, found = re.subn(rf"(?i)(^|[_ ]){re.escape(channel)}(?=$|[_ ])", "", words, count=1)
+        if found:
+            return rest.strip("_ ")
+    return None
+
+
+def _has_whole_numbers(track: Track) -> bool:
+    head = track.read(0, min(track.length, 1000))
+    return bool(np.all(head == head.round()))
+
+
+def _with_counts_scaled(track: Track, stated: Statements) -> Statements:
+    """Turns a step, an origin and a reference into a scale and an offset.
+
+    Oscilloscopes also write them beside samples that are already in volts.
+    """
+    step, origin, reference = (stated.get(kind, []) for kind in ("step", "origin", "reference"))
+    if not (every := step + origin + reference):
+        return stated
+    usable = (
+        len(step) == 1
+        and max(len(origin), len(reference)) <= 1
+        and all(each.number is not None and each.unit in ("", track.unit) for each in every)
+        and step[0].number
+        and not stated.keys() & {"scale", "offset"}
+        and _has_whole_numbers(track)
+    )
+    if not usable:
+        unclear = [each for each in every if each.number != 0 or each in step]
+        return stated | {"calibration": stated.get("calibration", []) + unclear}
+    factor, zero, level = (sum(e.number or 0.0 for e in each) for each in (step, origin, reference))
+    offset = Statement("offset", zero - level * factor)
+    return stated | {"scale": [Statement(step[0].name, factor)], "offset": [offset]}
+
+
 class FileStatements:
     def __init__(self, findings: FileContents) -> None:
         self._notes = findings.notes
@@ -147,12 +198,12 @@ class FileStatements:
         self._groups = {group: _statements(values) for group, values in self._values.items()}
 
     def _own(self, track: Track) -> Statements:
-        """Its attributes, and the values that are named after it, as `acc_scale` is."""
+        """Its attributes, and the values named after it, as `fs_acc` is."""
         name = re.sub(r":\d+$", "", track.name.removeprefix(track.group)).casefold()
         named = {
-            key[len(name) + 1 :]: value
+            rest: value
             for key, value in self._values.get(track.group, {}).items()
-            if key.casefold().startswith((f"{name}_", f"{name} "))
+            if (rest := _without_channel(key, name))
         }
         return _for_column(_statements({**named, **track.stated}), track)
 
@@ -181,13 +232,14 @@ class FileStatements:
         for stated in self._around(track):
             nearest = stated | nearest
         own = self._own(track).keys()
-        overruled = {*own, *(("scale", "offset") if own & {"scale", "offset"} else ())}
+        overruled = {*own, *(_SCALING if own & set(_SCALING) else ())}
         shared = {kind: each for kind, each in nearest.items() if kind not in overruled}
         track = self._applied(track, shared, own=False)
-        if track.unit == "g" and track.read(0, 1).dtype.kind in "iu":
+        physical = track.unit and not _COUNTS.fullmatch(track.unit)
+        if physical and track.read(0, 1).dtype.kind in "iu":
             self._notes.append(
-                f"{track.name} is in g, but stored as whole numbers with no known scale; "
-                "if they are counts, give --scale"
+                f"{track.name} is in {track.unit}, but stored as whole numbers with no known "
+                "scale; if they are counts, give --scale"
             )
         return track
 
@@ -209,7 +261,7 @@ class FileStatements:
             track = replace(track, start_ns=time_ns_in(texts["start"]))
         if texts.get("names") and not track.alias:
             track = replace(track, name=track.group + texts["names"], alias=track.name)
-        return self._scaled(track, stated, own)
+        return self._scaled(track, _with_counts_scaled(track, stated), own)
 
     def _scaled(self, track: Track, stated: Statements, own: bool) -> Track:
         scales, offsets = stated.get("scale", []), stated.get("offset", [])
@@ -230,8 +282,7 @@ class FileStatements:
         factor, shift = (factor or 1.0, shift) if understood else (1.0, 0.0)
         if unclear := [each for each in unclear if each not in neutral]:
             note = f"{', '.join(map(str, unclear))} is not applied; give --scale if it should be"
-            head = track.read(0, min(track.length, 1000))
-            if track.unit and factor == 1 and track.scale is None and np.all(head == head.round()):
+            if track.unit and factor == 1 and track.scale is None and _has_whole_numbers(track):
                 note += f". The samples are whole numbers, so they are not taken as {track.unit}"
                 track = replace(track, unit=None, counts=True)
             self._notes.append(f"{track.name}: {note}" if own else note)
@@ -255,7 +306,9 @@ def _for_column(stated: Statements, track: Track) -> Statements:
 
     def picked(each: Statement) -> Statement:
         if isinstance(each.value, tuple) and len(each.value) == count:
-            return replace(each, value=each.value[index])
+            own = _statements({each.name: each.value[index]})
+            read = next((found[0] for found in own.values()), replace(each, value=""))
+            return replace(read, unit=read.unit or each.unit)
         return each
 
     lists = [each for each in stated.get("names", []) if isinstance(each.value, tuple)]

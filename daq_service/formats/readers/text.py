@@ -20,6 +20,8 @@ from daq_service.formats.delimited.cells import (
 )
 from daq_service.formats.delimited.layout import Layout, find_layout
 from daq_service.formats.delimited.rows import TextRow, is_comment, open_lines, split_rows
+from daq_service.formats.readers.empty_rows import EmptyRows, stretches_between
+from daq_service.formats.readers.options import listed
 from daq_service.formats.readers.statements import kind_of, may_be_thousands, time_ns_in
 from daq_service.formats.readers.tracks import (
     MAX_CHANNELS,
@@ -99,7 +101,15 @@ def _add_table(findings: FileContents, group: str, layout: Layout, body: Iterato
         spool.append(rows)
     if spool.length == 0:
         raise FormatError("a header but no samples; export it again")
+    if footer := parser.empty_rows.footer(spool.read):
+        findings.notes.append(
+            f"{group}line {footer.line} and what follows is left out: it stands below empty rows "
+            "at the end, like a footer"
+        )
+        spool.length = footer.row
+        parser.forget_faults_from(footer.line)
     _read_remarks(findings, group, layout.remarks, layout.delimiter, layout.decimal)
+    _read_per_column(findings, group, layout)
     if not layout.headings and len(parser.columns) > max(spool.length, _MOST_COLUMNS_WITHOUT_ROWS):
         _add_rows(spool, parser, findings, group)
     else:
@@ -118,6 +128,13 @@ def _add_columns(
     spool: Spool, parser: "_Parser", layout: Layout, findings: FileContents, group: str
 ) -> None:
     columns = Columns(spool.read)
+    dropouts = parser.empty_rows.dropouts(spool.length)
+    stretches = stretches_between(dropouts)
+    lines = listed([str(run.line) for run in dropouts])
+    assumed = (
+        f"the empty rows above {group}line {lines} may be a dropout, so they are read as a break "
+        f"({sum(run.missed for run in dropouts)} samples); delete them if nothing is missing"
+    )
     for index, column in enumerate(parser.columns):
         heading = layout.headings[column] if layout.headings else ""
         name, unit = split_unit(heading)
@@ -135,6 +152,8 @@ def _add_columns(
                 group,
                 unit="V" if unit in ("Volt", "volt") else unit or None,
                 start_ns=parser.start_ns if column in layout.clocks else None,
+                stretches=stretches,
+                breaks_assumed=assumed if dropouts else None,
                 fault=parser.faults.get(column),
                 first_unnamed=not heading and not index,
                 column=(column, layout.width),
@@ -174,6 +193,25 @@ def _read_remarks(
                 findings.values.update(_stated(group, match["name"], match["value"], decimal))
 
 
+def _read_per_column(findings: FileContents, group: str, layout: Layout) -> None:
+    for row in layout.per_column:
+        key = row.cells[0].rstrip(":= ")
+        if len(row.cells) == 2:
+            _read_remarks(findings, group, [row], layout.delimiter, layout.decimal)
+        elif known := kind_of(key):
+            each = (
+                _stated(group, key, row.cell(column), layout.decimal)
+                for column in range(layout.width)
+            )
+            findings.values[group, key] = tuple(_with_unit(known[1], *s.values()) for s in each)
+        else:
+            findings.notes.append(f"line {row.line}, {key}, is taken as a title and is not used")
+
+
+def _with_unit(named_unit: str, value: Stated, unit: Stated = "") -> float | str:
+    return value if isinstance(value, float) and unit in ("", named_unit) else f"{value} {unit}"
+
+
 def _is_for_each_column(kind: str, cells: list[str], delimiter: str | None) -> bool:
     if kind == "unit":
         return all(map(is_unit, cells))
@@ -205,13 +243,21 @@ class _Parser:
         self.columns = sorted(layout.numeric + layout.clocks[:1])
         self.faults = dict(layout.doubtful)  # each column's first bad cell
         self.start_ns: int | None = None
+        self.empty_rows = EmptyRows(layout.delimiter)
+        self._fault_lines: dict[int, int] = {}
         self._clock_s: float | None = None
+
+    def forget_faults_from(self, line: int) -> None:
+        self.faults = {c: f for c, f in self.faults.items() if self._fault_lines.get(c, 0) < line}
 
     def parse(self, lines: Iterator[str]) -> Iterator[Values]:
         line = self._layout.first_line
         while batch := list(islice(lines, max(_BATCH_CELLS // self._layout.width, 1))):
-            rows = self._parse_clean(batch)
-            yield self._parse_each_cell(batch, line) if rows is None else rows
+            if (rows := self._parse_clean(batch)) is None:
+                rows = self._parse_each_cell(batch, line)
+            else:
+                self.empty_rows.add(batch, line, None)
+            yield rows
             line += len(batch)
 
     def _parse_clean(self, batch: list[str]) -> Values | None:
@@ -243,7 +289,7 @@ class _Parser:
         return rows if rows.shape[1] == len(self.columns) and np.isfinite(rows).all() else None
 
     def _parse_each_cell(self, batch: list[str], first_line: int) -> Values:
-        layout, values = self._layout, []
+        layout, values, places = self._layout, [], []
         if layout.width == 1:  # how a missing value is saved, where an empty line would be lost
             batch = ["NaN" if line.strip() == '""' else line for line in batch]
         for row in split_rows(batch, layout.delimiter, first_line):
@@ -256,6 +302,8 @@ class _Parser:
                     f"{layout.width}; fix or delete that line"
                 )
             values.append([self._value(row.cell(c), c, row.line) for c in self.columns])
+            places.append(row.line - first_line)
+        self.empty_rows.add(batch, first_line, places)
         return np.array(values, np.float64).reshape(-1, len(self.columns))
 
     def _value(self, cell: str, column: int, line: int) -> float:
@@ -270,7 +318,8 @@ class _Parser:
             )
             # A word such as Total shows that the whole line is not a sample.
             for spoilt in [column] if is_missing(cell) else self.columns:
-                self.faults.setdefault(spoilt, fault)
+                if spoilt not in self.faults:
+                    self.faults[spoilt], self._fault_lines[spoilt] = fault, line
             return np.nan
         return self._elapsed_s(cell, value) if is_clock else value
 

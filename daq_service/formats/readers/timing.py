@@ -87,7 +87,9 @@ def apply_timing(findings: FileContents, statements: FileStatements) -> list[Tra
             channels.append(track)
     timed = [_timed(track, statements.rates(track), axes) for track in channels]
     for track in timed:
-        if track.stretches[1:] and track.rate_hz:
+        if track.breaks_assumed:
+            findings.notes.append(track.breaks_assumed)
+        elif track.stretches[1:] and track.rate_hz:
             missed = track.stretches[-1].first_sample - track.stretches[-1].start
             findings.notes.append(
                 f"it was recorded in {len(track.stretches)} stretches, "
@@ -102,7 +104,7 @@ def apply_timing(findings: FileContents, statements: FileStatements) -> list[Tra
 class _Axis:
     summary: str
     rate_hz: float | None = None
-    stretches: tuple[Stretch, ...] = (Stretch(0, 0),)
+    stretches: tuple[Stretch, ...] = ()  # none if the times could not be measured
     doubt: str | None = None
     notable: bool = False  # its summary says what was assumed, or what is wrong
     raster: str | None = None
@@ -122,6 +124,8 @@ def _timed(track: Track, said: StatedRates, axes: dict[tuple[str, int], list[_Ax
         return track
     beside = next((axes[g, track.length] for g in track.groups if (g, track.length) in axes), [])
     beside = [axis for axis in beside if axis.raster in (None, track.raster or axis.raster)]
+    if track.breaks_assumed and beside and beside[0].stretches:
+        track = replace(track, stretches=beside[0].stretches, breaks_assumed=None)
     stated = {track.rate_hz} if track.rate_hz else set(said.rates)
     measured = {axis.rate_hz for axis in beside if axis.rate_hz and not (stated and axis.doubt)}
     every = sorted(stated | measured)

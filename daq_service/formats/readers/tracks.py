@@ -49,6 +49,7 @@ class Track:
     rate_hz: float | None = None
     start_ns: int | None = None
     stretches: tuple[Stretch, ...] = (Stretch(0, 0),)
+    breaks_assumed: str | None = None  # a note, if they are; a time axis then overrules them
     fault: str | None = None  # why its samples cannot be used, where that is known beforehand
     first_unnamed: bool = False  # it leads a table without a header, where time would stand
     rate_rounded: bool = False  # so a time axis, if there is one, is the more exact
