@@ -8,7 +8,7 @@ from sqlalchemy import text
 
 from benchmarks.faults.daemon import AROUND_S, MONITORED, RATE_HZ, Daemon, TrialError
 from daq_service.recording.records import Gap
-from daq_service.recording.retention import NOT_KEPT
+from daq_service.recording.retention import NOT_KEPT, ROLLED_OVER
 from daq_service.recording.run import Run, list_runs
 from daq_service.scoring.attachments import attached_tasks
 from daq_service.store.database import Store
@@ -157,9 +157,12 @@ def _audit_rows(run: Run, store: Store, damaged: bool, written: bool = False) ->
         raise TrialError(
             f"{run.name}: {len(unscored)} windows have no row, such as {min(unscored)}"
         )
+    rolled = [(g.first_sample, g.end_sample) for g in run.gaps() if g.cause.startswith(ROLLED_OVER)]
     for channel, model, start in found - expected:
-        # A window that was scored before its samples were destroyed keeps its row.
+        # A window that was scored before its samples were destroyed or rolled over keeps its row.
         end = start + lengths[channel, model]
+        if found[channel, model, start] == 1 and any(a < end and start < b for a, b in rolled):
+            continue
         if not damaged or any(first <= start and end <= stop for _, first, stop in stretches):
             raise TrialError(f"{run.name}: a row too many: {channel}, {model}, {start}")
     return len(rows)

@@ -74,7 +74,6 @@ class Retention:
         while self.marks:
             self._kept.add_mark(*self.marks.popleft())
         excess -= sum(each.segment.size() or 0 for each in self._buffer if self._is_kept(each))
-        excess = max(excess, lacking)
         self._buffer = [each for each in self._buffer if not self._is_kept(each)]
         self._unwanted = [each for each in self._unwanted if not self._is_kept(each)]
         changed = set()
@@ -83,9 +82,11 @@ class Retention:
                 _delete(each, NOT_KEPT)
                 changed.add(each.run.path)
         for each in self._buffer:
-            if excess <= 0:
+            # A full disk raises an alarm, which must still find the samples that came before it.
+            if excess <= 0 and (lacking <= 0 or self._is_recent(each, storage)):
                 break
-            excess -= each.segment.size() or 0
+            size = each.segment.size() or 0
+            excess, lacking = excess - size, lacking - size
             _delete(each, ROLLED_OVER if self._is_scored(each) else ROLLED_OVER_UNSCORED)
             changed.add(each.run.path)
         return changed
@@ -144,19 +145,30 @@ class Retention:
     def _is_scored(self, each: _Candidate) -> bool:
         return all(self._scored(each.run.name, *where) for where in each.ranges)
 
-    def _is_due(self, each: _Candidate, storage: Storage) -> bool:
-        """False while a later alarm could still keep it, as part of the time before that alarm."""
+    def _is_recent(self, each: _Candidate, storage: Storage) -> bool:
+        """Whether an alarm that is raised now would keep it, as part of the time before it."""
         name = each.run.path.name
         later = self._kept.later_run(name)
-        recording = any(run.path.name in (name, later) for run in self._recording)
+        return any(run.path.name in (name, later) for run in self._recording) and any(
+            self._kept.recorded(name, source) + self._kept.recorded(later, source)
+            < end + _lead(each, source, storage)
+            for source, _, end in each.ranges
+        )
+
+    def _is_due(self, each: _Candidate, storage: Storage) -> bool:
+        """False while an alarm could still keep it: a new one, or one from a window not scored."""
+        if self._is_recent(each, storage):
+            return False
         for source, first, end in each.ranges:
-            lead = round(storage.around_alarm_s * each.run.sources[source].sample_rate_hz)
-            recorded = self._kept.recorded(name, source)
-            if recording and recorded + self._kept.recorded(later, source) < end + lead:
-                return False
-            if not self._scored(each.run.name, source, first, min(end + lead, recorded)):
+            recorded = self._kept.recorded(each.run.path.name, source)
+            watched_end = min(end + _lead(each, source, storage), recorded)
+            if not self._scored(each.run.name, source, first, watched_end):
                 return False
         return True
+
+
+def _lead(each: _Candidate, source: str, storage: Storage) -> int:
+    return round(storage.around_alarm_s * each.run.sources[source].sample_rate_hz)
 
 
 def _candidate(run: Run, segment: Segment) -> _Candidate:

@@ -37,6 +37,16 @@ def test_the_buffer_keeps_to_its_size_and_lists_what_it_drops(tmp_path):
     assert open_run(kept).held("fast") == [(0, 60 * 171)]
 
 
+def test_on_a_full_disk_the_buffer_leaves_what_the_alarm_will_want(tmp_path):
+    writer = begin(tmp_path, "buffer", "buffer", segment_mb=0.01)
+    for number in range(100):
+        writer.write(block(FAST, number))
+    full = Storage(reserve_gb=shutil.disk_usage(tmp_path).free / 1e9 + 10, around_alarm_s=3)
+    assert Retention(tmp_path, everything).tidy(full) == {writer.path}
+    ((first, end),) = open_run(finish(writer)).held("fast")
+    assert (end, 60 * 171 < first <= 70 * 171) == (100 * 171, True)
+
+
 def test_what_surrounds_an_alarm_is_saved_even_from_another_run(tmp_path):
     path = plain_run(tmp_path, 100, kind="buffer", buffer_gb=BUFFER.buffer_gb)
     alarmed = plain_run(tmp_path, 1, name="other")
