@@ -45,6 +45,7 @@ START_S = 120.0
 MAKE_SAFE_S = 90.0
 LONGEST_PAUSE_S = 10.0
 _NO_ANSWER = Reply(False, "acquisition does not answer; see `rigwatch status`")
+_ENDED = Reply(False, "acquisition ended before it answered; see `rigwatch status`")
 
 
 class Supervisor:
@@ -76,6 +77,7 @@ class Supervisor:
         self._numbers = count(1)
         self._shutdown: str | None = None
         self._closing = threading.Event()
+        self._ended = False
 
     @property
     def report(self) -> Report | None:
@@ -86,6 +88,8 @@ class Supervisor:
         answer: Future[Reply] = Future()
         request = CommandRequest(next(self._numbers), command, sent_monotonic or time.monotonic())
         self._commands.put((request, answer))
+        if self._ended:
+            self._refuse_queued()
         with suppress(OSError):  # it is full of earlier wake-ups, or `run` has ended
             self._wake.send(b"!")
         return answer
@@ -120,6 +124,13 @@ class Supervisor:
     def run(self) -> None:
         with self._wake, self._woken:
             self._keep_acquiring()
+        self._ended = True
+        self._refuse_queued()
+
+    def _refuse_queued(self) -> None:
+        with suppress(queue.Empty):
+            while True:
+                _answer(self._commands.get_nowait()[1], _ENDED)
 
     def _keep_acquiring(self) -> None:
         cause: str | None = None
@@ -130,8 +141,11 @@ class Supervisor:
                 launch = replace(self._launch(endpoint), restarted_because=cause)
                 child = Child(MODULE, LAUNCHES.dump_json(launch))
                 self.pid = child.pid
-                cause = self._supervise(child, link, launch)
+                awaited: dict[int, Future[Reply]] = {}
+                cause = self._supervise(child, link, launch, awaited)
                 child.kill()
+            for answer in awaited.values():
+                _answer(answer, _ENDED)
             self.pid, self._reported_monotonic = None, -FRESH_S
             if cause and not self.failure:
                 log.error("%s", cause)
@@ -145,9 +159,10 @@ class Supervisor:
             brief = time.monotonic() - started < LONGEST_PAUSE_S
             pause_s = min(2 * pause_s + 0.5, LONGEST_PAUSE_S) if brief else 0.0
 
-    def _supervise(self, child: Child, link: Socket, launch: Launch) -> str | None:
+    def _supervise(
+        self, child: Child, link: Socket, launch: Launch, awaited: dict[int, Future[Reply]]
+    ) -> str | None:
         """Wait until the process ends or must be killed. Returns the cause, if unplanned."""
-        awaited: dict[int, Future[Reply]] = {}
         silent_s, allowed_s = 0.0, START_S
         polled = beat = time.monotonic()
         restart_cause: str | None = None
@@ -168,9 +183,7 @@ class Supervisor:
                         silent_s, allowed_s = 0.0, SILENT_S
                         restart_cause = restart_cause or self._restart_cause(report)
                     case CommandAnswer(number, reply) if number in awaited:
-                        answer = awaited.pop(number)
-                        if answer.set_running_or_notify_cancel():
-                            answer.set_result(reply)
+                        _answer(awaited.pop(number), reply)
                     case Failure(text, bad_input):
                         self.failure = (InputError if bad_input else OperationError)(text)
             if exit_code is not None:
@@ -182,8 +195,8 @@ class Supervisor:
                 request, answer = self._commands.get()
                 if offer(link, [REQUESTS.dump_json(request)]):
                     awaited[request.number] = answer
-                elif answer.set_running_or_notify_cancel():
-                    answer.set_result(_NO_ANSWER)
+                else:
+                    _answer(answer, _NO_ANSWER)
             if now - beat >= HEARTBEAT_S:
                 beat = now
                 ending = self._shutdown or restart_cause
@@ -214,6 +227,11 @@ class Supervisor:
         child.kill()
         if child.exit_code:
             log.error("standstill is NOT confirmed; check the rig, and use the emergency stop")
+
+
+def _answer(answer: Future[Reply], reply: Reply) -> None:
+    if answer.set_running_or_notify_cancel():
+        answer.set_result(reply)
 
 
 def _exit_reason(exit_code: int) -> str:

@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from daq_service.control.journal import DIED
+from daq_service.errors import OperationError
 from daq_service.recording.run import open_run
 from tests.harness import wait_for
 from tests.system.safety.daemon import POINT, expect_cause
@@ -89,6 +90,9 @@ def test_acquisition_killed_or_frozen_for_good(daemon, number):
     daemon.run_up(BRIEF)
     old = acquisition_of(daemon)
     old.send_signal(number)
+    if number == signal.SIGSTOP:  # a command that it took does not go on waiting for an answer
+        with pytest.raises(OperationError, match="acquisition ended before it answered"):
+            daemon.client.post("/api/reset", {})
     stopped_s = daemon.motor_stops()
     expect_cause(daemon.until("tripped")["cause"], DIED)
     assert has_ended(old)
