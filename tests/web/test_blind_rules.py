@@ -23,8 +23,10 @@ def test_trims_do_not_blind_it_and_frozen_workers_pause_the_test(tmp_path):
         page.goto(system.url)
 
         def newest():
-            return next(row for row in client.latest() if row["model"].startswith("gear-severity"))
+            rows = (row for row in client.latest() if row["model"].startswith("gear-severity"))
+            return next(rows, None)
 
+        wait_for(newest, "the model's first row")
         client.set(900, 30)
         wait_for(lambda: newest()["result"]["status"] == "ok", "a severity")
         until_ns, speeds = time.time_ns() + 10**9, itertools.cycle((901, 900))
