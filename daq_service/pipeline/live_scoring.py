@@ -41,7 +41,6 @@ class LiveScoring:
     def plan(self, info: SourceInfo, planner: Planner) -> None:
         """Start the planner's tasks on a source, and end any others. Call `cut` first."""
         tasks = {task.key: task for task in planner.tasks(self.header, info)}
-        self.sources[info.name] = info
         border, path = self.run.reached.get(info.name, 0), self.run.path
         running = {owner.task.key: owner for owner in self._slicers_of(info.name)}
         for owner in (owner for key, owner in running.items() if key not in tasks):
@@ -53,6 +52,7 @@ class LiveScoring:
             owner = self.backlog.add_task(self.run, task, Ranges([(border, ENDLESS)]), border)
             self.folder_writer.later(path, partial(attach, path, task, border))
             self._slicers[owner] = Slicer(task, owner.length, owner.hop, border)
+        self.sources[info.name] = info  # last, since other threads take it as all planned
 
     def feed(self, block: Block, read_monotonic: float) -> Iterator[PendingBatch]:
         slicers = self._slicers_of(block.source)

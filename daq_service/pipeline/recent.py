@@ -40,10 +40,14 @@ class Recent:
             self._rows.update(((row.channel, row.model), row) for row in rows)
             self._heard_monotonic.update(((row.channel, row.model), now) for row in rows)
 
-    def keep_only(self, windows_s: Mapping[tuple[str, str], float]) -> None:
-        """Expect a row of each (channel, model) in every window, and forget any other rows."""
+    def keep_only(self, windows_s: Mapping[tuple[str, str], float], complete: bool = True) -> None:
+        """Expect a row of each (channel, model) in every window, and forget any other rows.
+
+        A new run learns its monitors source by source. Until it has all, the earlier ones stay.
+        """
         now = time.monotonic()
         with self._lock:
+            windows_s = windows_s if complete else {**self._windows_s, **windows_s}
             self._rows = {key: row for key, row in self._rows.items() if key in windows_s}
             self._heard_monotonic = {key: self._heard_monotonic.get(key, now) for key in windows_s}
             self._windows_s = windows_s

@@ -252,7 +252,8 @@ class Service:
             while not self._closing.wait(TICK_S):
                 report, scoring = self._supervisor.report, self.pipeline.status()
                 if report and scoring.run_id and not self._replaying:
-                    self.pipeline.recent.keep_only(scoring.expected)
+                    complete = scoring.sources == len(self.rig.sources)
+                    self.pipeline.recent.keep_only(scoring.expected, complete)
                     self._alarms.tick(
                         scoring.run_id, scoring.expected, self._faults(report, scoring)
                     )

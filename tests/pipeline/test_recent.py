@@ -1,0 +1,12 @@
+from daq_service.pipeline.recent import Recent
+from tests.rows import indicators
+
+
+def test_results_stay_until_a_new_run_knows_all_its_monitors():
+    recent, row = Recent(), indicators(0, 1.0)
+    recent.keep_only({(row.channel, row.model): 1.0})
+    recent.add_rows([row])
+    recent.keep_only({}, complete=False)
+    assert recent.rows() == [row]
+    recent.keep_only({("other", row.model): 1.0})
+    assert recent.rows() == []
